@@ -1,0 +1,28 @@
+"""Mixed models in Python, from a spreadsheet to a published page."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `mmreport --help` waits for neither numba nor pandas, and a fit not for plotnine.
+_HOMES = {
+    "ConvergenceWarning": "errors",
+    "DataError": "errors",
+    "ModelError": "errors",
+    "RenderError": "errors",
+    "Fit": "fitting",
+    "fit": "fitting",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mmreport' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"mmreport.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__
