@@ -13,6 +13,8 @@ _HOMES = {
     "RenderError": "errors",
     "Fit": "fitting",
     "fit": "fitting",
+    "dataset": "data",
+    "read_table": "data",
 }
 __all__ = sorted(_HOMES)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from mmreport.model.groups import Grouping
+
 
 @dataclass(frozen=True, eq=False)
 class RandomTerm:
@@ -18,20 +20,30 @@ class RandomTerm:
         The names of the effects that vary, such as ``("Intercept", "x")``.
     independent : bool
         Whether the effects are uncorrelated, as under ``||``.
-    levels : ndarray
-        The label of each level that occurs in the fitted rows.
+    grouping : Grouping
+        The levels that occur in the fitted rows.
     codes : ndarray of int32, shape (rows,)
         Each row's position in `levels`; -1 for a level that the fit has not seen.
     values : ndarray, shape (columns, rows)
-        The columns, C-contiguous.
+        The columns, C-contiguous. They may share memory with the fixed columns.
     """
 
     group: str
     columns: tuple[str, ...]
     independent: bool
-    levels: NDArray
+    grouping: Grouping
     codes: NDArray[np.int32]
     values: NDArray[np.float64]
+
+    @property
+    def levels(self) -> NDArray:
+        """The label of each level. For a crossing such as ``a:b`` they are written on first use."""
+        return self.grouping.labels
+
+    @property
+    def n_levels(self) -> int:
+        """The number of levels, without writing their labels."""
+        return len(self.grouping)
 
 
 @dataclass(frozen=True, eq=False)

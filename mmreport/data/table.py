@@ -1,0 +1,160 @@
+"""One view of pandas frames, polars frames, dicts of columns and files."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mmreport.data.factor import Column, Factor
+from mmreport.data.text import Dialect, Role, Text
+from mmreport.errors import DataError, ModelError
+
+# read_table lists here, in a frame's attrs, the columns whose reading it left to the formula.
+UNDECIDED = "mmreport.undecided"
+_NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """How many rows a table has and what its owner calls them."""
+
+    count: int
+    index: pd.Index | None = None
+    source: str | None = None
+    lines: NDArray | None = None
+
+    def describe(self, position: int) -> str:
+        """Name a row by its index label, or in a file by the number that a spreadsheet shows."""
+        if self.lines is not None:
+            return f"row {self.lines[position]} of {self.source}"
+        return f"row {position if self.index is None else self.index[position]}"
+
+
+@dataclass(eq=False)
+class Table:
+    """Named columns that are converted only when a formula asks for them."""
+
+    names: list
+    fetch: Callable[[int], Any]
+    rows: Rows
+    dialects: Mapping[str, Dialect] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def column(self, name: str, role: Role) -> Column:
+        """Return a column as numbers, with NaN where missing, or as a factor. It may be a view of the user's data."""
+        if self.names.count(name) != 1:
+            raise self._not_unique(name)
+        column = convert(self.fetch(self.names.index(name)), name, role, self.rows, self.dialects.get(name))
+        if not isinstance(column, Text):
+            return column
+        labels = column.read(role)
+        if column.has_doubtful_na and isinstance(labels, Factor) and "NA" in labels.levels:
+            self.notes.append(f"NA in column {name!r} was read as a label. Empty those cells if they are missing.")
+        return labels
+
+    def _not_unique(self, name: str) -> ValueError:
+        if name in self.names:
+            return DataError(f"The table has more than one column named {name!r}. Rename or drop all but one.")
+        shown = ", ".join(map(str, self.names[:20])) + (", ..." if len(self.names) > 20 else "")
+        return ModelError(f"The table has no column {name!r}.{suggest(name, self.names)} Its columns are: {shown}.")
+
+
+def suggest(name: str, choices: Sequence) -> str:
+    """Return a sentence that offers the choice nearest to a mistyped name, or nothing if none is near."""
+    folded = {choice.casefold(): choice for choice in choices if isinstance(choice, str)}
+    nearest = get_close_matches(name.casefold(), folded, n=1)
+    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+
+
+def frame_table(data: Any) -> Table:
+    """View a pandas frame, a polars frame or a dict of columns as a table."""
+    if isinstance(data, pd.DataFrame):
+        dialects = {name: Dialect(*dialect) for name, dialect in data.attrs.get(UNDECIDED, {}).items()}
+        # The public way builds a Series, which for a small table costs more than the rest of the design.
+        fetch = getattr(data, "_get_column_array", None) or (lambda position: data.iloc[:, position])
+        return Table(np.asarray(data.columns).tolist(), fetch, Rows(len(data.index), data.index), dialects)
+    if _is_polars(data) and hasattr(data, "to_series"):
+        return Table(data.columns, data.to_series, Rows(data.height))
+    if isinstance(data, Mapping):
+        return _dict_table(data)
+    remedy = "Call .collect() on it first." if hasattr(data, "collect") else "Convert it with pandas.DataFrame."
+    raise DataError(
+        f"The data must be a pandas or polars frame, a dict of columns or a path, not {type(data).__name__}. {remedy}"
+    )
+
+
+def _dict_table(data: Mapping) -> Table:
+    """Repeat single values, so that ``{"Days": [0, 5], "Subject": 308}`` describes two rows."""
+    lengths = {name: len(values) for name, values in data.items() if pd.api.types.is_list_like(values)}
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise DataError(f"The columns differ in length: {listed}. Give each column one value per row.")
+    count = max(lengths.values(), default=min(len(data), 1))
+    columns = [values if name in lengths else [values] * count for name, values in data.items()]
+    return Table(list(data), columns.__getitem__, Rows(count))
+
+
+def convert(values: Any, name: str, role: Role, rows: Rows, dialect: Dialect | None = None) -> Column | Text:
+    """Make numbers, a factor or text of one column from any library."""
+    if type(values) is not np.ndarray and not isinstance(values, pd.Categorical):
+        values = _unwrap(values)
+    if isinstance(values, pd.Categorical):
+        factor = Factor(values.codes, np.asarray(values.categories))
+        return Text(name, factor, None, rows.describe) if role == "number" else factor
+    if values.ndim != 1:
+        raise DataError(f"Column {name!r} must hold one value per row, but its shape is {values.shape}.")
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
+        return values if values.dtype.kind != "f" else np.asarray(values, np.float64)
+    if isinstance(values, np.ndarray) and values.dtype.kind == "b":
+        return Factor(values.astype(np.int8), np.array([False, True]))
+    return _convert_objects(values, name, role, rows, dialect)
+
+
+def _convert_objects(values: Any, name: str, role: Role, rows: Rows, dialect: Dialect | None) -> Column | Text:
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError:
+        raise DataError(f"Column {name!r} holds lists or other containers. Give it one value per row.") from None
+    factor = Factor(codes, np.asarray(pd.Index(distinct, tupleize_cols=False), object))
+    kind = pd.api.types.infer_dtype(factor.levels)
+    if kind == "boolean":
+        return Factor(factor.spread(factor.levels.astype(np.int8), -1), np.array([False, True]))
+    if kind == "string" and dialect is not None:
+        return Text.from_file(name, factor, dialect, rows.describe)
+    if kind in ("string", "mixed", "mixed-integer"):
+        return Text(name, factor, None, rows.describe)
+    if role in ("identifier", "category"):
+        return factor.sorted()
+    if kind in _NUMERIC_OBJECTS:
+        return factor.spread(factor.levels.astype(np.float64), np.nan)
+    raise DataError(
+        f"Column {name!r} holds {kind} values, not plain numbers or labels. Convert it to numbers (for dates, a count "
+        f"of days), or write factor({name}) to treat each value as a category."
+    )
+
+
+def _unwrap(values: Any) -> Any:
+    if isinstance(values, pd.Series | pd.Index):
+        return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return values
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    elif _is_polars(values):
+        if type(values.dtype).__name__ == "Enum":
+            return pd.Categorical(values.to_list(), values.dtype.categories.to_list())
+        exact = values.dtype.is_float() or (values.dtype.is_integer() and not values.null_count())
+        values = values.to_numpy() if exact else values.to_list()
+    if isinstance(values, np.ndarray):
+        return np.asarray(values)
+    objects = np.fromiter(values, object)  # np.asarray would turn a NaN among words into the word "nan"
+    plain = pd.api.types.infer_dtype(objects, skipna=False) in ("integer", "floating")
+    return np.array(objects.tolist()) if plain else objects
+
+
+def _is_polars(data: Any) -> bool:
+    return type(data).__module__.startswith("polars")

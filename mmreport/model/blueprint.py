@@ -1,0 +1,148 @@
+"""What a fit learns about its predictors, so that new rows get the same columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmreport.data.factor import Factor, as_factor, label_text, locate
+from mmreport.data.table import suggest
+from mmreport.errors import DataError, ModelError
+from mmreport.model.contrasts import make_contrast
+from mmreport.model.design import Design, RandomTerm
+from mmreport.model.expressions import Evaluator
+from mmreport.model.formula import Bar, Formula
+from mmreport.model.groups import Grouping, cross
+from mmreport.model.syntax import Node
+from mmreport.model.variables import Term, Variable, code_terms, fill_columns, name_columns
+
+MAX_FIXED_COLUMNS = 2000
+MAX_RANDOM_COLUMNS = 100
+
+
+@dataclass(eq=False, slots=True)
+class _Block:
+    bar: Bar
+    terms: tuple[Term, ...]
+    columns: tuple[str, ...]
+    grouping: Grouping
+
+
+@dataclass(eq=False, slots=True)
+class Blueprint:
+    """The coded terms of a formula, with the levels, centres and knots of the fitted rows."""
+
+    formula: Formula
+    variables: dict[str, Variable]
+    states: dict[str, dict]
+    fixed: tuple[Term, ...]
+    columns: tuple[str, ...]
+    blocks: list[_Block]
+
+    def apply(self, rows: Evaluator, count: int, random: bool) -> Design:
+        """Return the design of new rows."""
+        blocks = self.blocks if random else []
+        terms = [*self.fixed, *(term for block in blocks for term in block.terms)]
+        needed = {variable.node.code: variable for term in terms for variable in term.variables}
+        values = {code: _recode(variable, rows, count) for code, variable in needed.items()}
+        codes = [
+            block.grouping.locate(_group_factors(block.bar, rows)) if count else np.empty(0, np.int32)
+            for block in blocks
+        ]
+        return self.assemble(values, codes, rows, count)
+
+    def assemble(self, values: Mapping[str, NDArray], codes: list[NDArray], rows: Evaluator, count: int) -> Design:
+        """Return a design with a random term for each entry of `codes`."""
+        x = fill_columns(self.fixed, values, count)
+        offset = np.zeros(count)
+        for node in self.formula.offsets if count else ():
+            offset += rows.numbers(node)
+        random = []
+        for block, levels in zip(self.blocks, codes, strict=False):
+            bar = block.bar
+            leads_fixed = bar.terms == self.formula.fixed[: len(bar.terms)]
+            z = x[: len(block.columns)] if leads_fixed else fill_columns(block.terms, values, count)
+            random.append(RandomTerm(bar.name, block.columns, bar.independent, block.grouping, levels, z))
+        return Design(self.columns, x, offset, tuple(random))
+
+
+def learn_design(formula: Formula, rows: Evaluator, count: int, contrasts: Any) -> tuple[Blueprint, Design]:
+    """Return the design of the fitted rows, and the blueprint that repeats it for others."""
+    values = {code: rows.rowwise(node) for code, node in formula.variables.items()}
+    choices = _contrast_choices(contrasts, formula, values) if contrasts is not None else {}
+    variables, arrays = {}, {}
+    for code, node in formula.variables.items():
+        variables[code], arrays[code] = _learn_variable(node, values[code], choices.get(code, "treatment"))
+    fixed = code_terms(formula.fixed, variables)
+    columns = name_columns(fixed, count, MAX_FIXED_COLUMNS, "the fixed effects")
+    blocks, codes = [], []
+    for bar in formula.bars:
+        if bar.terms == formula.fixed[: len(bar.terms)]:
+            terms = fixed[: len(bar.terms)]
+        else:
+            terms = code_terms(bar.terms, variables)
+        grouping, levels = cross(_group_factors(bar, rows))
+        blocks.append(_Block(bar, terms, name_columns(terms, count, MAX_RANDOM_COLUMNS, "a random term"), grouping))
+        codes.append(levels)
+    blueprint = Blueprint(formula, variables, rows.states, fixed, columns, blocks)
+    return blueprint, blueprint.assemble(arrays, codes, rows, count)
+
+
+def _group_factors(bar: Bar, rows: Evaluator) -> list[Factor]:
+    return [as_factor(rows.single(part, "identifier")) for part in bar.group]
+
+
+def _learn_variable(node: Node, value: Any, choice: Any) -> tuple[Variable, NDArray]:
+    if not isinstance(value, Factor):
+        if value.ndim == 1:
+            return Variable(node), value
+        return Variable(node, tuple(f"[{number + 1}]" for number in range(len(value)))), value
+    factor = as_factor(value)
+    if len(factor.levels) < 2:
+        raise DataError(
+            f"The factor {node.label} has only one level, {label_text(factor.levels[0])!r}, in the rows used. "
+            "Remove it from the formula, or add rows with another level."
+        )
+    # A factor too wide to use is refused with its term, so do not first build its square matrix.
+    contrast = make_contrast(
+        "treatment" if len(factor.levels) > MAX_FIXED_COLUMNS + 1 else choice, node.label, factor.levels
+    )
+    return Variable(node, contrast.suffixes, factor.levels, contrast), factor.codes
+
+
+def _contrast_choices(contrasts: Any, formula: Formula, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Match each key to factors, by the name in results or by the column inside ``factor()``."""
+    if not isinstance(contrasts, Mapping):
+        raise ModelError("contrasts must map factors to codings, such as contrasts={'condition': 'sum'}.")
+    factors = [Variable(node) for code, node in formula.variables.items() if isinstance(values[code], Factor)]
+    choices = {}
+    for key, choice in contrasts.items():
+        matches = [factor for factor in factors if key in (factor.name, factor.node.code)]
+        matches = matches or [factor for factor in factors if factor.sources == (key,)]
+        if not matches:
+            names = [factor.name for factor in factors]
+            raise ModelError(
+                f"contrasts names {key!r}, which is not a factor among the predictors.{suggest(str(key), names)} "
+                f"The factors are: {', '.join(names) or 'none'}. A numeric column becomes one with factor()."
+            )
+        choices |= {factor.node.code: choice for factor in matches}
+    return choices
+
+
+def _recode(variable: Variable, rows: Evaluator, count: int) -> NDArray:
+    if not count:
+        return np.empty(0, np.int32) if variable.is_factor else np.empty((len(variable.suffixes), 0))
+    value: Any = rows.rowwise(variable.node)
+    if variable.levels is None:
+        return rows.numbers(variable.node) if isinstance(value, Factor) else value
+    factor = as_factor(value)
+    codes = locate(factor.levels, variable.levels)[factor.codes]
+    if codes.min() < 0:
+        row = int(codes.argmin())
+        raise DataError(
+            f"{variable.name} is {label_text(factor.levels[factor.codes[row]])!r} in {rows.describe_row(row)}, a level "
+            f"that the fit has not seen. Use one of: {', '.join(map(label_text, variable.levels[:20]))}."
+        )
+    return codes

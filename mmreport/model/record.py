@@ -1,0 +1,157 @@
+"""A model that is ready to be fitted."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mmreport.data.factor import Column, Factor, as_factor
+from mmreport.data.reading import as_table
+from mmreport.data.text import Role
+from mmreport.model.blueprint import Blueprint
+from mmreport.model.design import Design
+from mmreport.model.expressions import Evaluator
+from mmreport.model.family import Family
+from mmreport.model.formula import Use
+from mmreport.model.response import replace_response
+from mmreport.model.sample import Sample, complete_rows, refuse_infinities
+from mmreport.model.variables import Term
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A formula applied to a table. Its arrays share memory with each other, so treat them as read-only.
+
+    Attributes
+    ----------
+    formula, response : str
+        The formula as given, and its left side as shown in results.
+    family : Family
+    y : ndarray
+        The response on the modelled scale; for the binomial family, the successes.
+    trials, weights : ndarray
+        Binomial trials and prior weights; ones where there are none.
+    weighted : bool
+        Whether there are prior weights. Weights that became trials do not count.
+    design : Design
+    notes : tuple of str
+        Choices made in reading the file that its owner should know of.
+    """
+
+    formula: str
+    response: str
+    family: Family
+    y: NDArray[np.float64]
+    trials: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    weighted: bool
+    design: Design
+    notes: tuple[str, ...]
+    _outcomes: NDArray | None
+    _sample: Sample
+    _blueprint: Blueprint
+    _columns: dict[Use, Column]
+
+    def __repr__(self) -> str:
+        return f"Model({self.formula!r}, {self.family.name}, {len(self.y)} rows)"
+
+    @property
+    def success(self) -> Any:
+        """The level counted as a success in a text or boolean response; otherwise None."""
+        return None if self._outcomes is None else self._outcomes.tolist()[1]
+
+    @cached_property
+    def terms(self) -> dict[str, Term]:
+        """The fixed terms by label, each with its variables and their levels and contrasts."""
+        return {term.label: term for term in self._blueprint.fixed}
+
+    @cached_property
+    def fixed_terms(self) -> dict[str, slice]:
+        """Each fixed term's slice of ``design.columns``."""
+        return {label: term.columns for label, term in self.terms.items()}
+
+    @property
+    def index(self) -> pd.Index:
+        """The labels of the rows used."""
+        return self._sample.index
+
+    @property
+    def used(self) -> NDArray[np.intp]:
+        """The positions of the rows used among the rows given."""
+        return self._sample.positions
+
+    @property
+    def rows_given(self) -> int:
+        """The number of rows before any were dropped."""
+        return self._sample.given.count
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """How many rows were dropped for each reason; a row counts under the first that applies."""
+        return self._sample.dropped
+
+    @property
+    def source(self) -> str | None:
+        """The name of the file, if the data came from one."""
+        return self._sample.given.source
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The formula's columns as first given, for the rows used. Groups and factors are categorical."""
+        columns: dict[str, Any] = {}
+        for (name, role), column in self._columns.items():
+            if isinstance(column, Factor) or role == "identifier":
+                factor = as_factor(column)
+                columns.setdefault(name, pd.Categorical.from_codes(factor.codes, factor.levels.tolist()))
+            else:
+                columns[name] = column
+        return pd.DataFrame(columns, index=self.index)
+
+    def design_for(self, newdata: Any, random: bool = True) -> tuple[Design, pd.Index, NDArray[np.bool_]]:
+        """Code new rows with the fit's levels, contrasts, centres and knots.
+
+        Parameters
+        ----------
+        newdata : frame, dict or path
+            The rows. The response is not needed.
+        random : bool
+            Whether to include the random terms. Without them the grouping columns are not needed.
+
+        Returns
+        -------
+        design : Design
+            For the complete rows. A group that the fit has not seen has code -1.
+        index : Index
+            The labels of all the rows given.
+        complete : ndarray of bool
+            Which of the rows given have every value that is needed.
+        """
+        table, formula = as_table(newdata), self._blueprint.formula
+        uses = formula.predictor_uses if random else formula.fixed_uses
+        columns = {use: table.column(use[0], self._settled_role(use)) for use in uses}
+        sample, doubtful = complete_rows(table.rows, [(name, column) for (name, _), column in columns.items()])
+        refuse_infinities(sample, doubtful)
+        rows = Evaluator(sample.take_all(columns), self._blueprint.states, sample.describe)
+        complete = np.zeros(table.rows.count, bool)
+        complete[sample.positions] = True
+        return self._blueprint.apply(rows, len(sample), random), sample.given_index, complete
+
+    def _settled_role(self, use: Use) -> Role:
+        return use[1] if use[1] != "any" else "category" if isinstance(self._columns[use], Factor) else "number"
+
+    def with_response(self, y: Any) -> "Model":
+        """Return the model with the same design and another response.
+
+        Parameters
+        ----------
+        y : array_like
+            One value per row used or per row given, on the modelled scale. For the binomial family: successes, two
+            columns of successes and failures, or the two original levels.
+        """
+        new = replace_response(y, self.family, self._outcomes, self._sample)
+        trials = self.trials if new.trials is None else new.trials
+        self.family.validate(new.y, trials, self.response, self._sample)
+        return replace(self, y=new.y, trials=trials)
