@@ -44,5 +44,5 @@ def dataset(name: str) -> pd.DataFrame:
         raise DataError(
             f"There is no data set {name!r}.{suggest(key, list(_FACTORS))} Choose from {', '.join(_FACTORS)}."
         )
-    frame = pd.read_csv(Path(__file__).with_name("sets") / f"{key}.csv", float_precision="round_trip")
+    frame = pd.read_csv(Path(__file__).with_name("sets") / f"{key}.csv")
     return frame.astype(dict.fromkeys(_FACTORS[key], "category"))

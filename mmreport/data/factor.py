@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import isnan, nan
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 # Stricter than float(), which would read the identifier 1_1 as eleven.
 _NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[Ii]nf)")
+_NUMERALS = re.compile(r"[-+.0-9eE]*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,11 @@ def label_number(label: Any) -> float:
 
 def label_numbers(labels: NDArray) -> NDArray[np.float64]:
     """Return the numbers that labels spell, with NaN for those that spell none."""
-    return np.array([label_number(label) for label in labels.tolist()], np.float64)
+    items = labels.tolist()
+    with suppress(TypeError, ValueError):
+        if _NUMERALS.fullmatch("".join(items)):  # the usual column of a file, converted in one call
+            return np.array(items, np.float64)
+    return np.array([label_number(label) for label in items], np.float64)
 
 
 def locate(labels: Sequence | NDArray, levels: NDArray) -> NDArray[np.int32]:
@@ -111,7 +117,7 @@ def locate(labels: Sequence | NDArray, levels: NDArray) -> NDArray[np.int32]:
         for position, number in enumerate(label_numbers(levels).tolist()):
             if not isnan(number):
                 by_number[number] = -1 if number in by_number else position
-        for lost in np.flatnonzero(found < 0):
+        for lost in np.flatnonzero(found < 0).tolist():
             position = by_number.get(label_number(labels[lost]), -1)
             if position >= 0 and _kind(labels[lost]) != _kind(levels[position]):
                 found[lost] = position

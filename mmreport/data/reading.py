@@ -82,6 +82,8 @@ def file_table(path: Path) -> Table:
         text = bare.sub(r"\1", text)
     cells, lines = _split(text, delimiter, path.name)
     names = _names(cells[0], path.name)
+    if len(names) == 1 and 1 < len(names[0].split()) == len(cells[-1, 0].split()):
+        raise DataError(f"{path.name} seems to be separated by spaces. Save it with commas, semicolons or tabs.")
     rows = Rows(len(cells) - 1, None, path.name, lines[1:])
     _refuse_summary_row(cells[1:], rows)
     dialect = Dialect(_decimal_mark(text, delimiter), quotes_text)

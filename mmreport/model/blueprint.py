@@ -62,7 +62,7 @@ class Blueprint:
         random = []
         for block, levels in zip(self.blocks, codes, strict=False):
             bar = block.bar
-            leads_fixed = bar.terms == self.formula.fixed[: len(bar.terms)]
+            leads_fixed = block.terms == self.fixed[: len(block.terms)]
             z = x[: len(block.columns)] if leads_fixed else fill_columns(block.terms, values, count)
             random.append(RandomTerm(bar.name, block.columns, bar.independent, block.grouping, levels, z))
         return Design(self.columns, x, offset, tuple(random))
@@ -79,7 +79,7 @@ def learn_design(formula: Formula, rows: Evaluator, count: int, contrasts: Any) 
     columns = name_columns(fixed, count, MAX_FIXED_COLUMNS, "the fixed effects")
     blocks, codes = [], []
     for bar in formula.bars:
-        if bar.terms == formula.fixed[: len(bar.terms)]:
+        if bar.terms == formula.fixed[: len(bar.terms)]:  # the same terms, so that their columns can be shared
             terms = fixed[: len(bar.terms)]
         else:
             terms = code_terms(bar.terms, variables)
@@ -117,7 +117,7 @@ def _contrast_choices(contrasts: Any, formula: Formula, values: Mapping[str, Any
     if not isinstance(contrasts, Mapping):
         raise ModelError("contrasts must map factors to codings, such as contrasts={'condition': 'sum'}.")
     factors = [Variable(node) for code, node in formula.variables.items() if isinstance(values[code], Factor)]
-    choices = {}
+    choices: dict[str, Any] = {}
     for key, choice in contrasts.items():
         matches = [factor for factor in factors if key in (factor.name, factor.node.code)]
         matches = matches or [factor for factor in factors if factor.sources == (key,)]

@@ -17,6 +17,7 @@ from mmreport.model.formula import Use, parse_formula
 from mmreport.model.record import Model
 from mmreport.model.response import Response, make_response, read_weights
 from mmreport.model.sample import Sample, complete_rows, refuse_infinities
+from mmreport.model.syntax import Node
 
 
 def build_model(
@@ -59,16 +60,8 @@ def build_model(
         raise DataError("The table is empty: it has no rows. Check how it was read or filtered.")
     columns = {use: table.column(*use) for use in parsed.uses}
     prior = None if weights is None else read_weights(weights, table)
-    sample = _usable_rows(table.rows, columns, prior)
-    while True:  # a second pass leaves out the rows that turn out to have no trials
-        _require_rows(sample)
-        rows = Evaluator(sample.take_all(columns), {}, sample.describe)
-        response = make_response(
-            parsed.response, distribution, None if prior is None else prior[sample.positions], rows, sample
-        )
-        if response.trials is None or response.trials.all():
-            break
-        sample = sample.without(response.trials == 0, "zero trials")
+    usable = _usable_rows(table.rows, columns, prior)
+    sample, rows, response = _observe(parsed.response, distribution, columns, prior, usable)
     ones = np.ones(len(sample))
     trials = ones if response.trials is None else response.trials
     distribution.validate(response.y, trials, parsed.response.label, sample)
@@ -103,10 +96,18 @@ def _usable_rows(rows: Rows, columns: dict[Use, Column], weights: NDArray | None
     return sample
 
 
-def _require_rows(sample: Sample) -> None:
+def _observe(
+    left: Node, family: Family, columns: dict[Use, Column], weights: NDArray | None, sample: Sample
+) -> tuple[Sample, Evaluator, Response]:
+    """Compute the response, and again without any rows that turn out to have no trials."""
     if not len(sample):
         reasons = ", ".join(f"{reason}: {count}" for reason, count in sample.dropped.items())
         raise DataError(f"No complete rows are left ({reasons}). Fill in the values, or leave those columns out.")
+    rows = Evaluator(sample.take_all(columns), {}, sample.describe)
+    response = make_response(left, family, None if weights is None else weights[sample.positions], rows, sample)
+    if response.trials is None or response.trials.all():
+        return sample, rows, response
+    return _observe(left, family, columns, weights, sample.without(response.trials == 0, "zero trials"))
 
 
 def _check_random_term(term: RandomTerm, family: Family) -> None:
@@ -127,7 +128,8 @@ def _check_random_term(term: RandomTerm, family: Family) -> None:
             f"and there are only {rows} rows, so they cannot be told from the residual. Remove a slope, or use ||."
         )
     for position in range(effects):
-        if term.values[position, 0] == 0 and not term.values[position, :64].any() and not term.values[position].any():
+        column = term.values[position]
+        if not (column[0] or column[:64].any() or column.any()):  # the first rows nearly always settle it
             raise DataError(
                 f"{term.columns[position]} is 0 in every row used, so it cannot vary by {term.group}. "
                 "Remove it from the random term."

@@ -89,7 +89,7 @@ def _from_labels(factor: Factor, name: str, family: Family, weights: NDArray | N
 
 def replace_response(values: Any, family: Family, outcomes: NDArray | None, sample: Sample) -> Response:
     """Read a new response that has a value for each row used, or for each row given."""
-    count = len(values) if hasattr(values, "__len__") and getattr(values, "ndim", 1) else 1
+    count = len(values) if hasattr(values, "__len__") and getattr(values, "shape", None) != () else 1
     if count not in (len(sample), sample.given.count):
         raise DataError(f"The new response has {count} values. Give one for each of the {len(sample)} fitted rows.")
     rows = slice(None) if count == len(sample) else sample.positions

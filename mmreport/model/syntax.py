@@ -182,7 +182,8 @@ class _Parser:
         return Node("brackets", "", at, (inner,))
 
     def call(self, function: str, at: int) -> Node:
-        args, options = [], {}
+        args: list[Node] = []
+        options: dict[str, Node] = {}
         while not self.accept(")"):
             if args or options:
                 self.expect(",", f"a comma or the ) that closes {function}(")

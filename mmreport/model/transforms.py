@@ -53,7 +53,7 @@ def _bs(state: dict, x: NDArray, df: int | None = None, knots: Any = None, degre
     knots = None if knots is None else knots if isinstance(knots, tuple) else (knots,)
     if df is not None:
         _check_count("df", df, degree)
-    if not state and (np.ptp(x) == 0 or (df is not None and knots is not None)):
+    if not state and (not np.ptp(x) > 0 or (df is not None and knots is not None)):
         raise OptionError("it needs values that vary, and either df or knots but not both")
     if not state and not all(isinstance(knot, int | float) and x.min() < knot < x.max() for knot in knots or ()):
         raise OptionError(f"the knots must be numbers between {x.min():g} and {x.max():g}")
