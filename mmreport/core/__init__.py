@@ -1,0 +1,1 @@
+"""The numba kernels and the searches: arrays in, arrays out."""

@@ -1,0 +1,203 @@
+"""The blocked factorisation of A = ΛᵀMΛ + I, where M = ZᵀWZ, and what follows from it.
+
+With K = ΛA⁻¹Λᵀ, `solve` multiplies by K and by I − MK.
+
+Any root F of Σ = ΛΛᵀ gives the same K. The one used here has orthogonal columns, none exactly zero. Rounding errors
+then scale with each column, so dividing by F is exact enough, and no result is a difference of large numbers,
+whether a variance is zero or huge.
+"""
+
+from typing import NamedTuple
+
+from mmreport.core.batched import add_inner, clear, copy, gather, inverse_root, mirror, product, scatter, transform
+from mmreport.core.jit import part, viewer
+from mmreport.core.lapack import cholesky, cholesky_inverse, cholesky_solve, matmul, principal_axes
+from mmreport.core.pattern import (
+    Pattern,
+    Term,
+    ancestors,
+    block,
+    border,
+    edges_of,
+    gather_front,
+    head,
+    parent_slots,
+    remainder,
+    scatter_front,
+    square,
+)
+from mmreport.core.ragged import (
+    add_from_remainder,
+    add_to_remainder,
+    border_sandwich,
+    ragged_inner,
+    ragged_product,
+    subtract_border_gram,
+)
+from mmreport.core.views import Batch, Matrix, Vector, as_batch, batch, flip, lane, strided, take, take_matrix
+
+_SMALLEST_SD = 1e-15
+
+
+class Factor(NamedTuple):
+    """The buffers of one factorisation."""
+
+    cross: Vector  # store: M
+    schur: Vector  # store: M as each block stood at its elimination; the remainder is multiplied by F on the right
+    upper: Vector  # store: L⁻¹Fᵀ times each level's own rows, with L its pivot's factor; the remainder holds L
+    inverse: Vector  # store: K
+    roots: Vector  # F for each term
+    duals: Vector  # F⁻ᵀ for each term
+    pivots: Vector  # L⁻¹Fᵀ and L⁻¹F⁻¹ for each level of each tier
+
+
+@part
+def pivots(factor: Factor, tier: Term) -> tuple[Batch, Batch]:
+    """L⁻¹Fᵀ and L⁻¹F⁻¹ for each level of a tier."""
+    both = batch(factor.pivots, 2 * tier.pivot, 2 * tier.width, tier.width, tier.levels)
+    return both[: tier.width], both[tier.width :]
+
+
+@part
+def transform_remainder(out: Matrix, by: Vector, turn: bool, x: Matrix, pattern: Pattern) -> None:
+    """Apply each term's matrix, transposed if `turn`, to vectors on the remainder."""
+    for term in pattern.terms[pattern.tiers :]:
+        at, shape = term.start - pattern.size + pattern.remainder, (len(x), term.width, term.levels)
+        target = strided(out, at, shape, (out.strides[0] // 8, term.levels, 1))
+        source = strided(x, at, shape, (x.strides[0] // 8, term.levels, 1))
+        transform(target, square(by, term).T if turn else square(by, term), source)
+
+
+@viewer
+def rows_of(x: Matrix, pattern: Pattern, term: Term) -> Batch:
+    """A term's rows of a matrix on the remainder, as (level, effect, column)."""
+    size = pattern.remainder
+    at = (term.start - pattern.size + size) * size
+    return strided(x, at, (term.levels, term.width, size), (size, term.levels * size, 1))
+
+
+@part
+def factorise(pattern: Pattern, factor: Factor, lambdas: Vector, scratch: Vector) -> float:
+    """Factor A for the given Λ of each term, and return log|A|."""
+    for term in pattern.terms:
+        _choose_root(square(factor.roots, term), square(factor.duals, term), square(lambdas, term), scratch)
+    if pattern.tiers > 1:
+        clear(factor.schur[pattern.terms[1].front : len(factor.schur) - pattern.remainder * pattern.remainder])
+    copy(remainder(factor.upper, pattern), remainder(factor.cross, pattern))
+    logdet = 0.0
+    for t in range(pattern.tiers):
+        logdet += _eliminate(pattern, factor, t, scratch)
+    return logdet + _factor_remainder(pattern, factor) if pattern.remainder else logdet
+
+
+@part
+def _choose_root(root: Matrix, dual: Matrix, lambda_: Matrix, scratch: Vector) -> None:
+    k = len(root)
+    copy(dual, lambda_)
+    principal_axes(dual, scratch, root, scratch[k:])
+    for c in range(k):
+        sd = max(scratch[c], _SMALLEST_SD)
+        for a in range(k):
+            dual[a, c] = root[a, c] / sd
+            root[a, c] *= sd
+
+
+@part
+def _eliminate(pattern: Pattern, factor: Factor, t: int, scratch: Vector) -> float:
+    """Eliminate every level of a tier, and pass what is left of each front to its parent."""
+    tier = pattern.terms[t]
+    k, rest, edges = tier.width, tier.height - tier.width, edges_of(pattern, tier)
+    store = factor.schur if t else factor.cross
+    old_head, old_border = head(store, tier), border(store, tier)
+    new_head, new_border = head(factor.upper, tier), border(factor.upper, tier)
+    root, (pivot, dual_pivot) = square(factor.roots, tier), pivots(factor, tier)
+
+    inverse_factor = take(scratch, k, k, tier.levels)[0]
+    transform(dual_pivot, root.T, old_head[:k, :k])
+    transform(pivot, root.T, flip(dual_pivot))
+    logdet = inverse_root(inverse_factor, pivot)
+    transform(pivot, root, inverse_factor)
+    transform(dual_pivot, square(factor.duals, tier), inverse_factor)
+
+    product(new_head[:k], pivot, old_head[:k], 1.0, False)
+    if tier.edges:
+        ragged_product(new_border[:k], pivot, old_border[:k], edges.start, 1.0, False)
+        subtract_border_gram(remainder(factor.upper, pattern), new_border[:k], edges)
+    if rest:
+        parent, coupling = pattern.terms[t + 1], new_head[:k, k:]
+        for row in range(k, tier.height):
+            copy(new_head[row, k:], old_head[row, k:])
+        product(new_head[k:, k:], flip(coupling), coupling, -1.0, True)
+        scatter(head(factor.schur, parent), new_head[k:, k:], ancestors(pattern, tier, 1))
+        if tier.edges:
+            copy(new_border[k:], old_border[k:])
+            ragged_product(new_border[k:], flip(coupling), new_border[:k], edges.start, -1.0, True)
+            scatter(as_batch(border(factor.schur, parent)), as_batch(new_border[k:]), parent_slots(pattern, tier))
+    return logdet
+
+
+@part
+def _factor_remainder(pattern: Pattern, factor: Factor) -> float:
+    lower, scaled = remainder(factor.upper, pattern), remainder(factor.schur, pattern)
+    mirror(lower)
+    transform_remainder(scaled, factor.roots, True, lower, pattern)
+    for term in pattern.terms[pattern.tiers :]:
+        transform(rows_of(lower, pattern, term), square(factor.roots, term).T, rows_of(scaled, pattern, term))
+    for i in range(len(lower)):
+        lower[i, i] += 1.0
+    return cholesky(lower)
+
+
+@part
+def solve(b: Matrix, a: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
+    """For each row of `x`, find b = Kx and a = x − Mb, so that b = Σa."""
+    dense = pattern.size - pattern.remainder
+    copy(b, x)
+    for t in range(pattern.tiers):
+        tier = pattern.terms[t]
+        k, forward = tier.width, block(a, tier)
+        product(forward, block(b, tier), flip(pivots(factor, tier)[0]), 1.0, False)
+        if tier.edges:
+            add_to_remainder(b[:, dense:], border(factor.upper, tier)[:k], forward, edges_of(pattern, tier), -1.0)
+        above = take(scratch, len(x), tier.height - k, tier.levels)[0]
+        product(above, forward, head(factor.upper, tier)[:k, k:], -1.0, False)
+        scatter_front(b, above, pattern, t, t + 1)
+    if pattern.remainder:
+        spherical = take_matrix(scratch, len(x), pattern.remainder)[0]
+        transform_remainder(spherical, factor.roots, True, b[:, dense:], pattern)
+        cholesky_solve(remainder(factor.upper, pattern), spherical)
+        transform_remainder(b[:, dense:], factor.roots, False, spherical, pattern)
+        transform_remainder(a[:, dense:], factor.duals, False, spherical, pattern)
+    for t in range(pattern.tiers - 1, -1, -1):
+        tier = pattern.terms[t]
+        k, (pivot, dual_pivot) = tier.width, pivots(factor, tier)
+        backward, rest = take(scratch, len(x), k, tier.levels)
+        above = take(rest, len(x), tier.height - k, tier.levels)[0]
+        for i in range(len(x)):
+            copy(backward[i], block(a, tier)[i])
+        gather_front(above, b, pattern, t, t + 1)
+        product(backward, above, flip(head(factor.upper, tier)[:k, k:]), -1.0, True)
+        if tier.edges:
+            add_from_remainder(backward, border(factor.upper, tier)[:k], b[:, dense:], edges_of(pattern, tier), -1.0)
+        product(block(b, tier), backward, pivot, 1.0, False)
+        product(block(a, tier), backward, dual_pivot, 1.0, False)
+
+
+@part
+def multiply(out: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
+    """``out = x @ M``."""
+    dense = pattern.size - pattern.remainder
+    for i in range(len(out)):
+        clear(lane(out[i]))
+    if pattern.remainder:
+        matmul(out[:, dense:], x[:, dense:], remainder(factor.cross, pattern), 1.0, 0.0)
+    if pattern.tiers:
+        tier = pattern.terms[0]
+        spread, rest = take(scratch, len(x), tier.height, tier.levels)
+        result = take(rest, len(x), tier.height, tier.levels)[0]
+        gather_front(spread, x, pattern, 0, 0)
+        product(result, spread, head(factor.cross, tier), 1.0, False)
+        if tier.edges:
+            add_from_remainder(result, border(factor.cross, tier), x[:, dense:], edges_of(pattern, tier), 1.0)
+            add_to_remainder(out[:, dense:], border(factor.cross, tier), spread, edges_of(pattern, tier), 1.0)
+        scatter_front(out, result, pattern, 0, 0)

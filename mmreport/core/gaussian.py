@@ -1,0 +1,194 @@
+"""The ML or REML deviance of a Gaussian model, with β and σ profiled out."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mmreport.core.batched import copy, dot
+from mmreport.core.factor import Factor, factorise, multiply, solve
+from mmreport.core.inverse import invert
+from mmreport.core.jit import kernel
+from mmreport.core.lapack import cholesky, invert_lower, matmul
+from mmreport.core.objective import Objective, Squares, add_outer, variance_steps
+from mmreport.core.pattern import Pattern
+from mmreport.core.problem import Problem
+from mmreport.core.rows import Rows, assemble, collect, expand
+from mmreport.core.views import Matrix, Vector, lane, loose, matrix, take_matrix
+from mmreport.errors import DataError
+
+_CANCELLED = 1e-4  # when the random effects leave less than this share of a sum of squares, take it from the rows
+_EXACT = 1e-13  # residuals this small beside the response are rounding error
+
+
+class Gaussian(Objective):
+    """The deviance as a function of θ alone.
+
+    The response is reduced to its least-squares residuals, scaled like a column of X. The work is then done on the
+    cross-products of Z with [X y], so an evaluation never visits the rows.
+
+    Attributes
+    ----------
+    root : ndarray
+        The inverse Cholesky factor of [X y]ᵀV⁻¹[X y].
+    """
+
+    def __init__(self, problem: Problem, y: Vector, reml: bool, lambdas: Sequence[Matrix]) -> None:
+        super().__init__(problem, 0, lambdas)
+        (p, n), self.reml = problem.x.shape, reml
+        self._y, self._least_squares = problem.arrange(y).copy(), np.zeros(p)
+        self._unit = _residualise(self._y, self._least_squares, problem.x)
+        if not self._unit:
+            raise DataError(
+                "The fixed effects fit the response exactly, so no variance is left to estimate. "
+                "Remove the predictor that the response was computed from, or add more rows."
+            )
+        self.dof = n - p if reml else n
+        self._constant = self.dof * (1 + math.log(2 * math.pi * self._unit**2 / self.dof))
+        if problem.row_scales is not None:
+            self._constant -= 2 * float(np.log(problem.row_scales).sum())
+        if reml:  # the Jacobian of the whitening, since the criterion is defined on the user's X
+            self._constant -= 2 * float(np.log(problem.basis.map[range(p), problem.basis.kept]).sum())
+        self._cross, self._b, self._a = np.empty((3, p + 1, problem.pattern.size))
+        self.root = np.empty((p + 1, p + 1))
+        _cross_products(self._cross, problem.x, self._y, problem.pattern, problem.rows, self.factor, self.scratch)
+
+    def _evaluate(self, x: Vector, gradient: Vector, curvature: Matrix) -> float:
+        problem, b, a, root = self.problem, self._b, self._a, self.root
+        system = problem.pattern, self.factor, self.scratch
+        logdet, left = _project(root, b, a, self._cross, len(self._y), self.squares.lambdas, *system)
+        if left < _CANCELLED:
+            _gram_from_rows(root, b, a, problem.x, self._y, problem.rows, problem.pattern, self.scratch)
+        return self._constant + logdet + _differentiate(curvature, root, a, self.dof, self.reml, self.squares, *system)
+
+    @property
+    def beta(self) -> Vector:  # type: ignore[override]
+        """The generalised least-squares coefficients."""
+        return self._least_squares - self.root[-1, :-1] * (self._unit / self.root[-1, -1])
+
+    @property
+    def modes(self) -> Vector:  # type: ignore[override]
+        """The conditional modes."""
+        return np.einsum("i,ij->j", self.root[-1] * (self._unit / self.root[-1, -1]), self._b)
+
+    @property
+    def sigma(self) -> float:  # type: ignore[override]
+        """The residual standard deviation."""
+        return self._unit / float(self.root[-1, -1]) / math.sqrt(self.dof)
+
+    @property
+    def vcov(self) -> Matrix:
+        """The covariance of β."""
+        return self.sigma**2 * self.root[:-1, :-1].T @ self.root[:-1, :-1]
+
+
+@kernel
+def _residualise(y: Vector, coefficients: Vector, x: Matrix) -> float:
+    """Reduce `y` to residuals with a mean square of 1, and return their former size, or 0 for an exact fit."""
+    n = len(y)
+    original = before = after = dot(y, y) / n
+    for _ in range(3):
+        for c in range(len(x)):
+            weight = dot(lane(x[c]), y) / n
+            coefficients[c] += weight
+            for i in range(n):
+                y[i] -= weight * x[c, i]
+        before, after = after, dot(y, y) / n
+        if after > _CANCELLED * before:
+            break
+    if after <= _EXACT**2 * original:
+        return 0.0
+    scale = 1 / np.sqrt(after)
+    for i in range(n):
+        y[i] *= scale
+    return 1 / scale
+
+
+@kernel
+def _cross_products(
+    out: Matrix, x: Matrix, y: Vector, pattern: Pattern, rows: Rows, factor: Factor, scratch: Vector
+) -> None:
+    n = len(y)
+    collect(loose(out)[:-1], loose(x), pattern, rows, scratch)
+    collect(loose(out)[-1:], matrix(y, 0, 1, n), pattern, rows, scratch)
+    for i in range(n):
+        scratch[i] = 1.0
+    assemble(factor.cross, scratch[:n], pattern, rows, scratch[n:])
+
+
+@kernel
+def _project(
+    gram: Matrix,
+    b: Matrix,
+    a: Matrix,
+    cross: Matrix,
+    n: int,
+    lambdas: Vector,
+    pattern: Pattern,
+    factor: Factor,
+    scratch: Vector,
+) -> tuple[float, float]:
+    """Form [X y]ᵀV⁻¹[X y]. Return log|A|, and the least share of a column's squares that the projection leaves."""
+    logdet = factorise(pattern, factor, lambdas, scratch)
+    solve(loose(b), loose(a), loose(cross), pattern, factor, scratch)
+    matmul(loose(gram), loose(cross), loose(b).T, -1.0, 0.0)
+    left = 1.0
+    for i in range(len(gram)):
+        gram[i, i] += n
+        left = min(left, gram[i, i] / n)
+    return logdet, left
+
+
+@kernel
+def _gram_from_rows(
+    gram: Matrix, b: Matrix, a: Matrix, x: Matrix, y: Vector, rows: Rows, pattern: Pattern, scratch: Vector
+) -> None:
+    """The same matrix from the residuals and the penalty, which involves no cancellation."""
+    residuals, scratch = take_matrix(scratch, len(gram), len(y))
+    expand(residuals, loose(b), pattern, rows, scratch)
+    for c in range(len(gram)):
+        column = lane(x[c]) if c < len(x) else y
+        for i in range(len(y)):
+            residuals[c, i] -= column[i]
+    matmul(loose(gram), residuals, residuals.T, 1.0, 0.0)
+    matmul(loose(gram), loose(a), loose(b).T, 1.0, 1.0)
+
+
+@kernel
+def _differentiate(
+    information: Matrix,
+    root: Matrix,
+    a: Matrix,
+    dof: int,
+    reml: bool,
+    squares: Squares,
+    pattern: Pattern,
+    factor: Factor,
+    scratch: Vector,
+) -> float:
+    """Write G and the average information. Return the deviance's terms in r² and, for REML, in log|XᵀV⁻¹X|."""
+    p, size, q = len(root) - 1, len(information), pattern.size
+    logdet = cholesky(loose(root))
+    log_r2 = 2 * np.log(root[p, p])
+    invert_lower(loose(root))
+    invert(squares.sums, pattern, factor, False, scratch)
+
+    # Rows of ZᵀV⁻¹[X y], orthonormalised: the last is a / r, and the others project X out.
+    scores, scratch = take_matrix(scratch, p + 1, q)
+    matmul(scores, loose(root), loose(a), 1.0, 0.0)
+    copy(matrix(squares.gradients, 0, 1, len(squares.sums)), matrix(squares.sums, 0, 1, len(squares.sums)))
+    add_outer(squares.gradients, scores[p:], scores[p:], -1.0 * dof, pattern)
+    if reml:
+        add_outer(squares.gradients, scores[:p], scores[:p], -1.0, pattern)
+
+    steps, scratch = take_matrix(scratch, size, q)
+    moved, scratch = take_matrix(scratch, size, q)
+    left, scratch = take_matrix(scratch, size, q)
+    shared, scratch = take_matrix(scratch, size, p + 1)
+    variance_steps(steps, scores[p:], squares, pattern)
+    multiply(moved, steps, pattern, factor, scratch)
+    solve(moved, left, moved, pattern, factor, scratch)
+    matmul(shared, steps, scores.T, 1.0, 0.0)
+    matmul(loose(information), steps, left.T, 1.0 * dof, 0.0)
+    matmul(loose(information), shared, shared.T, -1.0 * dof, 1.0)
+    return dof * log_r2 + (logdet - log_r2 if reml else 0.0 * logdet)

@@ -1,0 +1,75 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+from numba.core import event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so they need no reference counts, which would double the compile time.
+# The fastmath flags let sums vectorise but keep NaN and infinity, which mark a failed step.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "no_cfunc_wrapper": True}
+
+
+def _cache_folder() -> str | None:
+    """A folder for this exact version of the kernels, since numba misses a change in a called function's file."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("mmreport"))  # type: ignore[attr-defined]
+    folder = root / "kernels" / hashlib.sha256(sources).hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return str(folder) if os.access(folder, os.W_OK) else None
+
+
+_CACHE = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
+    config: Any = numba.config
+    previous, config.CACHE_DIR = config.CACHE_DIR, _CACHE
+    try:
+        return numba.njit(function, nogil=True, cache=_CACHE is not None, **_OPTIONS)  # type: ignore[call-overload]
+    finally:
+        config.CACHE_DIR = previous
+
+
+def part(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def viewer(function: Function) -> Function:
+    """Compile a part that returns an array, which numba allows only with reference counts.
+
+    The array must come from `strided` or `lane`, whose results own nothing, since no caller will release it.
+    """
+    return register_jitable(**_OPTIONS | {"_nrt": True})(function)
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause the first time that a process finds a kernel missing from the cache."""
+
+    given = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.given and compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.given = True
+            often = "once" if _CACHE else "in every session, because no cache folder is writable"
+            print(f"mmreport: compiling the fitting code for this computer (up to 20 s, {often}).", file=sys.stderr)
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

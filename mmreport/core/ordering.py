@@ -1,0 +1,134 @@
+"""Chooses the order of elimination, and builds the pattern and the rows of Z that follow from it."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmreport.core.jit import kernel
+from mmreport.core.pattern import TERM, Pattern
+from mmreport.core.rows import Rows
+from mmreport.core.views import Indices, Matrix
+
+_NONE = np.empty(0, np.uint32)
+_BLAS_GAIN = 30  # how much faster BLAS multiplies than an indexed loop does
+
+
+class Shape(NamedTuple):
+    """What the ordering needs to know of a term."""
+
+    codes: Indices
+    levels: int
+    width: int
+
+
+@kernel
+def _find_parents(parents: Indices, inner: Indices, outer: Indices) -> bool:
+    """Fill in the outer level that holds each inner level, or return False if the two are not nested."""
+    for i in range(len(inner)):
+        if parents[inner[i]] != outer[i]:
+            if parents[inner[i]] != 0xFFFFFFFF:
+                return False
+            parents[inner[i]] = outer[i]
+    return True
+
+
+@kernel
+def _sort_rows(order: Indices, start: Indices, codes: Indices) -> bool:
+    """Counting sort, which leaves each level's first row in `start`. Returns False if the rows are in order already."""
+    shuffled = False
+    for i in range(1, len(codes)):
+        shuffled |= codes[i] < codes[i - 1]
+    if not shuffled:
+        for i in range(len(codes)):
+            start[codes[i] + 1] = i + 1
+        return False
+    for code in codes:
+        start[code] += 1
+    for j in range(1, len(start)):
+        start[j] += start[j - 1]
+    for i in range(len(codes) - 1, -1, -1):
+        start[codes[i]] -= 1
+        order[start[codes[i]]] = i
+    return True
+
+
+def longest_chain(shapes: Sequence[Shape]) -> tuple[list[int], list[Indices]]:
+    """The nested terms, innermost first, that hold the most random effects, and the parents of each one's levels."""
+    chains: dict[int, tuple[int, list[int], list[Indices]]] = {}
+    for t in sorted(reversed(range(len(shapes))), key=lambda t: shapes[t].levels):
+        best: tuple[int, list[int], list[Indices]] = (0, [], [])
+        for outer, (size, chain, links) in reversed(chains.items()):
+            if size > best[0]:
+                parents = np.full(shapes[t].levels, 0xFFFFFFFF, np.uint32)
+                if _find_parents(parents, shapes[t].codes, shapes[outer].codes):
+                    best = size, chain, [parents, *links]
+        chains[t] = best[0] + shapes[t].levels * shapes[t].width, [t, *best[1]], best[2]
+    return max(reversed(chains.values()), key=lambda chain: chain[0], default=(0, [], []))[1:]
+
+
+def sort_rows(shape: Shape) -> tuple[Indices | None, Indices]:
+    """The order that sorts the rows by a term's levels, or None if they are sorted, and each level's first row."""
+    order, start = np.empty(len(shape.codes), np.uint32), np.zeros(shape.levels + 1, np.uint32)
+    return order if _sort_rows(order, start, shape.codes) else None, start
+
+
+def _edges(level: NDArray, column: NDArray, levels: int, columns: int) -> tuple[Indices, Indices, Indices]:
+    """Merge repeated (level, column) pairs into edges: each level's first edge, the columns, and each pair's edge."""
+    if not columns:
+        return np.zeros(levels + 1, np.uint32), _NONE, _NONE
+    pairs = level.astype(np.int64) * columns + column
+    if levels * columns > 4 * len(pairs):
+        distinct, slots = np.unique(pairs, return_inverse=True)
+        start = np.searchsorted(distinct, np.arange(levels + 1) * columns)
+        if _BLAS_GAIN * np.square(np.diff(start)).sum() < levels * columns**2:
+            return start.astype(np.uint32), (distinct % columns).astype(np.uint32), slots.astype(np.uint32)
+    every = np.arange(levels * columns, dtype=np.uint32)
+    return np.arange(levels + 1, dtype=np.uint32) * columns, every % columns, pairs.astype(np.uint32)
+
+
+def _entries(shapes: Sequence[Shape], z: Matrix) -> tuple[Indices, Indices, NDArray[np.float64]]:
+    """The rows, columns and values of the remainder's part of Z."""
+    if not shapes:
+        return _NONE, _NONE, np.empty(0)
+    effects = [shape for shape in shapes for _ in range(shape.width)]
+    columns = np.empty(z.shape[::-1], np.uint32)
+    for c, (shape, first) in enumerate(zip(effects, accumulate((s.levels for s in effects), initial=0), strict=False)):
+        np.add(shape.codes, first, out=columns[:, c])
+    return np.arange(z.shape[1], dtype=np.uint32).repeat(len(z)), columns.ravel(), z.T.ravel()
+
+
+def lay_out(shapes: Sequence[Shape], parents: Sequence[Indices], start: Indices, z: Matrix) -> tuple[Pattern, Rows]:
+    """The pattern and rows for terms in order of elimination, with sorted rows."""
+    tiers = len(parents) + bool(shapes)
+    height = sum(shape.width for shape in shapes[:tiers])
+    dense = sum(shape.width * shape.levels for shape in shapes[tiers:])
+    row, column, value = _entries(shapes[tiers:], z[height:])
+    borders = [_edges(shapes[0].codes[row], column, shapes[0].levels, dense)] if tiers else []
+    for parent, outer in zip(parents, shapes[1:], strict=False):
+        first, columns, _ = borders[-1]
+        borders.append(_edges(parent.repeat(np.diff(first)), columns, outer.levels, dense))
+
+    links = []
+    for t, ((first, columns, _), (*_, slots)) in enumerate(pairwise([*borders, *borders[-1:]])):
+        lineage = accumulate(parents[t:], lambda x, up: up[x], initial=np.arange(shapes[t].levels, dtype=np.uint32))
+        links.append([first, columns, slots if t + 1 < tiers else columns, *lineage])
+    terms, size = _term_table(shapes, links)
+    pattern = Pattern(terms, tiers, size, dense, np.concatenate([_NONE, *(x for tier in links for x in tier)]))
+    return pattern, Rows(start, z[:height], row, column, borders[0][2] if tiers else _NONE, value)
+
+
+def _term_table(shapes: Sequence[Shape], links: list[list[Indices]]) -> tuple[NDArray, int]:
+    records, start, square, front, pivot, link = [], 0, 0, 0, 0, 0
+    for t, (_, levels, width) in enumerate(shapes):
+        height = sum(shape.width for shape in shapes[t : len(links)])
+        edges = len(links[t][1]) if height else 0
+        records.append((width, levels, start, square, height, edges, front, pivot, link))
+        start, square = start + width * levels, square + width * width
+        if height:
+            front += height * (height * levels + edges)
+            pivot += width * width * levels
+            link += sum(map(len, links[t]))
+    return np.array(records, TERM), start

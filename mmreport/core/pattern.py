@@ -1,0 +1,116 @@
+"""Where the non-zero blocks of ZᵀZ and its factor lie, and how kernels reach them.
+
+The terms are put in order of elimination. First come the *tiers*: a chain of terms, each nested in the next. A tier
+is eliminated level by level and causes no fill. The other terms form the dense *remainder*.
+
+A level of a tier has a *front*: the rows of its own effects and of its ancestors' in the later tiers. The front's
+`head` is square, and its `border` holds the edges to the remainder. A *store* is a flat array that holds one
+matrix on this pattern: each tier's heads and borders, then the remainder.
+
+A vector over all random effects holds each term as a (width, levels) block.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmreport.core.batched import gather, scatter
+from mmreport.core.jit import part, viewer
+from mmreport.core.ragged import Edges
+from mmreport.core.views import Batch, Indices, Matrix, Vector, batch, lane, matrix, strided
+
+Term = Any
+TERM = np.dtype(
+    [
+        (field, np.int64)
+        for field in (
+            "width",  # effects per level
+            "levels",
+            "start",  # offset in a vector
+            "square",  # offset in a buffer of (width, width) matrices, one per term
+            # The rest describe tiers only.
+            "height",  # rows of a front
+            "edges",
+            "front",  # offset in a store
+            "pivot",  # offset in a buffer of (width, width, levels) batches
+            "links",  # offset in Pattern.links
+        )
+    ]
+)
+
+
+class Pattern(NamedTuple):
+    """The block structure of one design."""
+
+    terms: Any  # array of TERM
+    tiers: int
+    size: int  # random effects in all
+    remainder: int  # how many of them are in the remainder
+    links: Indices  # for each tier: its edges' starts, columns and slots in the parent, then its ancestors
+
+
+@viewer
+def block(x: Matrix, term: Term) -> Batch:
+    """One term's part of several vectors, one to a row."""
+    return strided(x, term.start, (len(x), term.width, term.levels), (x.strides[0] // 8, term.levels, 1))
+
+
+@viewer
+def square(buffer: Vector, term: Term) -> Matrix:
+    """One term's (width, width) matrix."""
+    return matrix(buffer, term.square, term.width, term.width)
+
+
+@viewer
+def head(store: Vector, tier: Term) -> Batch:
+    """The square parts of a tier's fronts."""
+    return batch(store, tier.front, tier.height, tier.height, tier.levels)
+
+
+@viewer
+def border(store: Vector, tier: Term) -> Matrix:
+    """The ragged parts of a tier's fronts."""
+    return matrix(store, tier.front + tier.height * tier.height * tier.levels, tier.height, tier.edges)
+
+
+@viewer
+def remainder(store: Vector, pattern: Pattern) -> Matrix:
+    """The dense remainder."""
+    return matrix(store, len(store) - pattern.remainder * pattern.remainder, pattern.remainder, pattern.remainder)
+
+
+@part
+def edges_of(pattern: Pattern, tier: Term) -> Edges:
+    """The edges of a tier's border."""
+    links = pattern.links[tier.links :]
+    return Edges(links[: tier.levels + 1], links[tier.levels + 1 :], tier.edges == tier.levels * pattern.remainder)
+
+
+@viewer
+def parent_slots(pattern: Pattern, tier: Term) -> Indices:
+    """Where each of a tier's edges lies in the next tier's border."""
+    return lane(pattern.links[tier.links + tier.levels + 1 + tier.edges :])
+
+
+@viewer
+def ancestors(pattern: Pattern, tier: Term, generations: int) -> Indices:
+    """For each level of a tier, the level that holds it so many tiers later."""
+    return lane(parent_slots(pattern, tier)[tier.edges + generations * tier.levels :])
+
+
+@part
+def gather_front(out: Batch, x: Matrix, pattern: Pattern, t: int, first: int) -> None:
+    """Lay vectors out along the fronts of tier `t`, from the rows of tier `first` onwards."""
+    for s in range(first, pattern.tiers):
+        term = pattern.terms[s]
+        row = out.shape[1] - term.height
+        gather(out[:, row : row + term.width], block(x, term), ancestors(pattern, pattern.terms[t], s - t))
+
+
+@part
+def scatter_front(out: Matrix, x: Batch, pattern: Pattern, t: int, first: int) -> None:
+    """Add what lies along the fronts of tier `t` into vectors: the transpose of `gather_front`."""
+    for s in range(first, pattern.tiers):
+        term = pattern.terms[s]
+        row = x.shape[1] - term.height
+        scatter(block(out, term), x[:, row : row + term.width], ancestors(pattern, pattern.terms[t], s - t))

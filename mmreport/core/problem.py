@@ -1,0 +1,85 @@
+"""A design in the form that the objectives work on: whitened, sorted and laid out for elimination."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmreport.core.ordering import Shape, lay_out, longest_chain, sort_rows
+from mmreport.core.pattern import Pattern
+from mmreport.core.rows import Rows
+from mmreport.core.structures import Structure
+from mmreport.core.views import Indices, Matrix, Vector
+from mmreport.core.whiten import Basis, whiten
+
+
+class Block(NamedTuple):
+    """A random term: a sparse block of Z, and the structure of its covariance."""
+
+    codes: NDArray[np.int32]  # each row's level
+    levels: int
+    columns: Matrix  # (effects, rows)
+    structure: type[Structure]
+
+
+class Term(NamedTuple):
+    """A random term as the core holds it."""
+
+    position: int  # among the blocks given
+    levels: int
+    structure: type[Structure]
+    basis: Basis
+    effects: slice  # its part of a vector over all random effects
+
+    @property
+    def width(self) -> int:
+        """The number of effects for each level."""
+        return len(self.basis.kept)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything about a model that depends on neither the response nor the parameters. Refits share it."""
+
+    order: Indices | None  # the data's row in each of ours, if they differ
+    row_scales: Vector | None  # the square roots of Gaussian weights, in our order
+    x: Matrix  # (columns, rows), with x @ x.T = rows * I
+    basis: Basis
+    terms: tuple[Term, ...]  # in order of elimination
+    pattern: Pattern
+    rows: Rows
+
+    def arrange(self, values: NDArray) -> NDArray:
+        """Put values for the data's rows in our order, and apply the weights."""
+        return _arrange(values, self.order, self.row_scales)
+
+
+def _arrange(values: NDArray, order: Indices | None, scales: Vector | None = None) -> NDArray:
+    if order is not None:
+        values = values.take(order, axis=-1)
+    return values if scales is None else values * scales
+
+
+def prepare(x: Matrix, blocks: Sequence[Block], weights: Vector | None = None) -> Problem:
+    """Whiten and lay out a design. `weights` are the precisions of a Gaussian response."""
+    shapes = [Shape(block.codes.view(np.uint32), block.levels, len(block.columns)) for block in blocks]
+    chain, parents = longest_chain(shapes)
+    order, start = sort_rows(shapes[chain[0]]) if chain else (None, np.zeros(1, np.uint32))
+    scales = None if weights is None else np.sqrt(_arrange(weights, order))
+
+    white = np.empty((len(x) + sum(shape.width for shape in shapes), x.shape[1]))
+    basis = whiten(white, _arrange(x, order, scales))
+    x, z = white[: len(basis.kept)], white[len(basis.kept) :]
+    terms, ordered, height, size = [], [], 0, 0
+    for position in chain + [t for t in range(len(blocks)) if t not in chain]:
+        block, codes = blocks[position], shapes[position].codes
+        term_basis = block.structure.whiten(z[height:], _arrange(block.columns, order, scales))
+        width = len(term_basis.kept)
+        terms.append(
+            Term(position, block.levels, block.structure, term_basis, slice(size, size + width * block.levels))
+        )
+        ordered.append(Shape(codes if len(chain) == len(blocks) else _arrange(codes, order), block.levels, width))
+        height, size = height + width, size + width * block.levels
+    return Problem(order, scales, x, basis, tuple(terms), *lay_out(ordered, parents, start, z[:height]))

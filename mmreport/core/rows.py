@@ -1,0 +1,97 @@
+"""Products with Z, the only steps that visit every row of the data."""
+
+from typing import NamedTuple
+
+from mmreport.core.batched import clear, copy
+from mmreport.core.jit import part
+from mmreport.core.pattern import Pattern, border, gather_front, head, remainder, scatter_front
+from mmreport.core.ragged import ragged_inner, ragged_product
+from mmreport.core.views import Indices, Matrix, Vector, lane, loose, matrix, take, take_matrix
+
+
+class Rows(NamedTuple):
+    """Z, with its rows sorted by the levels of the first tier."""
+
+    start: Indices  # the first row of each of those levels
+    z: Matrix  # (height, rows): the tiers' columns
+    # The remainder's columns, as entries in order of row and column:
+    row: Indices
+    column: Indices
+    edge: Indices  # the entry's place in the first tier's border
+    value: Vector
+
+
+@part
+def assemble(cross: Vector, weights: Vector, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
+    """Fill a store with ZᵀWZ."""
+    z, dense = loose(rows.z), remainder(cross, pattern)
+    weighted = take_matrix(scratch, 1, len(weights))[0]
+    for a in range(len(z)):
+        tier, column, target = pattern.terms[0], lane(z[a]), lane(weighted[0])
+        for i in range(len(target)):
+            target[i] = weights[i] * column[i]
+        fronts, edges = head(cross, tier), lane(border(cross, tier)[a])
+        ragged_inner(fronts[a : a + 1], weighted, z[: a + 1], rows.start, False)
+        copy(fronts[:a, a], fronts[a, :a])
+        clear(edges)
+        for e in range(len(rows.edge)):
+            edges[rows.edge[e]] += target[rows.row[e]] * rows.value[e]
+    clear(cross[len(cross) - dense.size :])
+    first = 0
+    for e in range(len(rows.row)):
+        first = first if rows.row[first] == rows.row[e] else e
+        value, column = weights[rows.row[e]] * rows.value[e], rows.column[e]
+        dense[column, column] += value * rows.value[e]
+        for f in range(first, e):
+            dense[column, rows.column[f]] += value * rows.value[f]
+            dense[rows.column[f], column] += value * rows.value[f]
+
+
+@part
+def expand(out: Matrix, b: Matrix, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
+    """``out = b @ Z.T``: from random effects to rows."""
+    for i in range(len(out)):
+        target, source = lane(out[i]), lane(b[i, pattern.size - pattern.remainder :])
+        clear(target)
+        if pattern.tiers:
+            spread = take(scratch, 1, len(rows.z), pattern.terms[0].levels)[0]
+            gather_front(spread, b[i : i + 1], pattern, 0, 0)
+            ragged_product(out[i : i + 1], spread, loose(rows.z), rows.start, 1.0, True)
+        for e in range(len(rows.row)):
+            target[rows.row[e]] += rows.value[e] * source[rows.column[e]]
+
+
+@part
+def collect(out: Matrix, x: Matrix, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
+    """``out = x @ Z``: from rows to random effects."""
+    for i in range(len(out)):
+        clear(lane(out[i]))
+        target, source = lane(out[i, pattern.size - pattern.remainder :]), lane(x[i])
+        for e in range(len(rows.row)):
+            target[rows.column[e]] += rows.value[e] * source[rows.row[e]]
+    if pattern.tiers:
+        sums = take(scratch, len(x), len(rows.z), pattern.terms[0].levels)[0]
+        ragged_inner(sums, x, loose(rows.z), rows.start, False)
+        scatter_front(out, sums, pattern, 0, 0)
+
+
+@part
+def row_variances(out: Vector, inverse: Vector, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
+    """The diagonal of ZKZᵀ, from a store that holds K."""
+    z, dense = loose(rows.z), remainder(inverse, pattern)
+    clear(out)
+    for a in range(len(z)):
+        tier, column = pattern.terms[0], lane(z[a])
+        kz, edges = matrix(scratch, 0, 1, len(out)), lane(border(inverse, tier)[a])
+        ragged_product(kz, head(inverse, tier)[a : a + 1], z, rows.start, 1.0, False)
+        for e in range(len(rows.edge)):
+            scratch[rows.row[e]] += 2 * rows.value[e] * edges[rows.edge[e]]
+        for i in range(len(out)):
+            out[i] += column[i] * scratch[i]
+    first = 0
+    for e in range(len(rows.row)):
+        first = first if rows.row[first] == rows.row[e] else e
+        total = rows.value[e] * dense[rows.column[e], rows.column[e]]
+        for f in range(first, e):
+            total += 2 * rows.value[f] * dense[rows.column[e], rows.column[f]]
+        out[rows.row[e]] += rows.value[e] * total

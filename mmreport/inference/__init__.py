@@ -1,0 +1,1 @@
+"""The fitted record, and what can be learnt from it."""

@@ -1,0 +1,115 @@
+"""What a fit has to say for itself. Each message names the parameter concerned and what to do."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mmreport.inference.effects import Effects
+
+if TYPE_CHECKING:
+    from mmreport.inference.record import Fitted
+
+
+class Message(NamedTuple):
+    """A stored message.
+
+    Attributes
+    ----------
+    kind : str
+        One of "separation", "not_converged", "singular", "redundant" and "dropped_rows".
+    text : str
+    """
+
+    kind: str
+    text: str
+
+
+def messages_for(fitted: "Fitted") -> Iterator[Message]:
+    """A fit's messages, the gravest first."""
+    if fitted.unbounded:
+        yield Message("separation", _separation(fitted))
+    for group in fitted.separating_groups:
+        yield Message(
+            "separation",
+            f"Complete separation by {group}: the outcome never varies within a level of {group}, so its variance has "
+            f"no finite estimate and no coefficient can be trusted. Use one row for each {group}, with no term for it.",
+        )
+    if not fitted.optimum.certified and not fitted.unbounded and not fitted.separating_groups:
+        yield Message("not_converged", _not_converged(fitted))
+    for each in fitted.effects:
+        if len(each.empty):
+            yield Message("singular", _singular(each))
+    if fitted.redundant:
+        yield Message("redundant", _redundant(fitted.redundant, "the fixed effects"))
+    for each in fitted.effects:
+        if lost := [name for name, row in zip(each.term.columns, each.to_user, strict=True) if not row.any()]:
+            yield Message("redundant", _redundant(lost, f"the term for {each.term.group}"))
+    if dropped := fitted.model.dropped:
+        count, reasons = sum(dropped.values()), ", ".join(f"{reason}: {count}" for reason, count in dropped.items())
+        yield Message(
+            "dropped_rows",
+            f"{count} of {fitted.model.rows_given} rows {'was' if count == 1 else 'were'} left out ({reasons}). "
+            "Report this, and check that those rows are not unlike the rest.",
+        )
+
+
+def _listed(names: Sequence[str]) -> str:
+    names = [*names[:8], f"{len(names) - 8} more"] if len(names) > 9 else names
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _separation(fitted: "Fitted") -> str:
+    names = fitted.unbounded
+    cause = "predict the outcome perfectly" if fitted.model.family.name == "binomial" else "single out only zero counts"
+    return (
+        f"Complete separation: in some rows the predictors {cause}, so {_listed(names)} "
+        f"{'has' if len(names) == 1 else 'have'} no finite estimate and no meaningful test. "
+        "Merge or remove the levels concerned, drop the predictor, or collect more data."
+    )
+
+
+def _not_converged(fitted: "Fitted") -> str:
+    relative = {each.term.group: np.abs(each.factor).max() for each in fitted.effects}
+    whitened = max((np.abs(lambda_).max() for lambda_ in fitted.optimum.lambdas), default=0)
+    if whitened > 1e4:
+        return (
+            f"The search did not converge: the effects of {max(relative, key=relative.__getitem__)} leave almost no "
+            "residual variation. Check whether the response is constant within its levels; if so, use one row for each."
+        )
+    return (
+        f"The search did not converge: after {fitted.evaluations} evaluations the log-likelihood could still rise by "
+        f"about {fitted.optimum.shortfall / 2:.2g}, so do not report these estimates. "
+        f"Simplify the random effects of {_listed([*relative] or ['the model'])}, and check for extreme values."
+    )
+
+
+def _singular(each: Effects) -> str:
+    group, names = each.term.group, each.term.columns
+    fixed = [name for name, sd, row in zip(names, each.sds, each.to_user, strict=True) if row.any() and not sd]
+    sound = "This is a true maximum, not a failure of the search."
+    if len(fixed) >= len(each.empty) or each.term.independent:
+        fixed = fixed or [name for name, used in zip(names, each.empty.any(axis=0), strict=True) if used]
+        return (
+            f"Singular fit: the variance of {_listed(fixed)} between levels of {group} is estimated as zero. {sound} "
+            f"Keep {'it' if len(fixed) == 1 else 'them'} if the design calls for it; removing "
+            f"{'it' if len(fixed) == 1 else 'them'} gives the same estimates."
+        )
+    width = each.to_user.shape[1]
+    how = (
+        "are perfectly correlated"
+        if width == 2
+        else f"vary in only {width - len(each.empty)} of their {width} dimensions"
+    )
+    return (
+        f"Singular fit: the effects {_listed(names)} of {group} {how}. {sound} The data do not support this many "
+        "variances and correlations: drop the correlations with ||, or the slope that varies least."
+    )
+
+
+def _redundant(names: Sequence[str], where: str) -> str:
+    one = len(names) == 1
+    return (
+        f"{_listed(names)} {'was' if one else 'were'} dropped from {where}: {'it is' if one else 'each is'} a "
+        "combination of earlier columns. Remove the duplicate predictor, or look for an empty cell in an interaction."
+    )

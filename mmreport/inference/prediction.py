@@ -1,0 +1,68 @@
+"""From estimates back to rows: predictions, residuals and simulated responses."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmreport.core.views import Matrix, Vector
+from mmreport.errors import ModelError
+from mmreport.inference.effects import Effects
+from mmreport.model import Model
+from mmreport.model.design import Design, RandomTerm
+
+
+def _contribution(term: RandomTerm, modes: Matrix) -> Vector:
+    """Each row's share of a term's effects; none for an unseen level."""
+    return np.einsum("kn,...kn->...n", term.values, modes.take(term.codes, axis=-1)) * (term.codes >= 0)
+
+
+def linear_predictor(design: Design, coefficients: Vector, effects: Sequence[Effects]) -> Vector:
+    """The offset and fixed part, plus the random part if `effects` is not empty."""
+    eta = design.offset + np.einsum("i,in->n", coefficients, design.x)
+    for term, each in zip(design.random, effects, strict=False):
+        eta += _contribution(term, each.modes)
+    return eta
+
+
+def predict(model: Model, coefficients: Vector, effects: Sequence[Effects], newdata: Any) -> pd.Series:
+    """The mean response of new rows, or of the fitted ones."""
+    if newdata is None:
+        design, index, complete = model.design, model.index, np.ones(len(model.y), bool)
+    else:
+        design, index, complete = model.design_for(newdata, random=bool(effects))
+    mean = np.full(len(index), np.nan)
+    mean[complete] = model.family.link.inverse(linear_predictor(design, coefficients, effects))
+    return pd.Series(mean, index, name="predicted")
+
+
+def residuals(model: Model, fitted: pd.Series, kind: str) -> pd.Series:
+    """Residuals as lme4 defines them."""
+    y, mean, weights = model.y / model.trials, fitted.to_numpy(), model.weights * model.trials
+    values = y - mean
+    if kind == "pearson":
+        values *= np.sqrt(weights / np.maximum(model.family.variance(mean, 1.0), 1e-300))
+    elif kind == "deviance":
+        values = np.sign(values) * np.sqrt(weights * model.family.deviance(y, mean, 1.0))
+    elif kind != "response":
+        raise ModelError(f"Unknown kind of residual {kind!r}. Choose from response, pearson, deviance.")
+    return pd.Series(values, fitted.index, name="residual")
+
+
+def simulate(
+    model: Model, coefficients: Vector, effects: Sequence[Effects], sigma: float, n: int, seed: Any, new_groups: bool
+) -> pd.DataFrame:
+    """Draw responses one after another, so that the first few do not depend on how many are asked for."""
+    if not isinstance(n, Integral) or n < 1:
+        raise ModelError(f"The number of responses to simulate must be a whole number of at least 1, not {n!r}.")
+    rng, draws = np.random.default_rng(seed), np.empty((n, len(model.y)))
+    known = linear_predictor(model.design, coefficients, [] if new_groups else effects)
+    for draw in draws:
+        eta = known.copy()
+        for each in effects if new_groups else ():
+            spherical = rng.standard_normal((each.factor.shape[1], each.term.n_levels))
+            eta += _contribution(each.term, np.einsum("ij,jk->ik", each.factor, spherical))
+        draw[:] = model.family.draw(rng, model.family.link.inverse(eta), sigma**2, model.weights, model.trials)
+    return pd.DataFrame(draws.T, model.index, copy=False)

@@ -1,0 +1,231 @@
+"""The fitted record: a model, where its search ended, and the estimates in the user's units."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mmreport.core.gaussian import Gaussian
+from mmreport.core.laplace import Laplace
+from mmreport.core.objective import Objective
+from mmreport.core.optimum import Optimum
+from mmreport.core.problem import Problem
+from mmreport.core.uncertainty import joint_vcov
+from mmreport.core.views import Matrix, Vector
+from mmreport.inference import effects, prediction
+from mmreport.inference.effects import Effects
+from mmreport.inference.engine import is_gaussian, objective_for
+from mmreport.inference.messages import Message, messages_for
+from mmreport.model import Model
+
+
+class Fitted:
+    """A fitted model's estimates. Tables are built when first asked for.
+
+    Attributes
+    ----------
+    model : Model
+        The formula, family, response and design.
+    reml : bool
+        Whether the criterion is the restricted likelihood.
+    """
+
+    def __init__(self, model: Model, reml: bool, problem: Problem, optimum: Optimum, vcov: Matrix | None) -> None:
+        self.model, self.reml, self.problem, self.optimum = model, reml, problem, optimum
+        if vcov is not None:
+            self.whitened_vcov = vcov
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood, or the restricted one, with all its constants."""
+        return -self.optimum.deviance / 2
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of coefficients and variance parameters."""
+        variances = sum(term.structure.count(term.width) for term in self.problem.terms)
+        return len(self.optimum.beta) + variances + self.model.family.has_scale
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return self.optimum.deviance + 2 * self.n_parameters
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion."""
+        return self.optimum.deviance + math.log(self.nobs) * self.n_parameters
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation; 1 for a family that has none."""
+        return self.optimum.sigma
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return len(self.model.y)
+
+    @property
+    def evaluations(self) -> int:
+        """How many times the search evaluated the likelihood."""
+        return self.optimum.evaluations
+
+    @property
+    def converged(self) -> bool:
+        """Whether the estimates are finite, and neither a Newton step nor added variance would raise the likelihood."""
+        return self.optimum.certified and not len(self.optimum.unbounded) and not self.separating_groups
+
+    @property
+    def singular(self) -> bool:
+        """Whether some combination of a term's random effects has no variance. It does not depend on units."""
+        return any(len(term.empty) for term in self.effects)
+
+    @cached_property
+    def messages(self) -> tuple[Message, ...]:
+        """What a reader should know about the fit. A sound fit has none."""
+        return tuple(messages_for(self))
+
+    @property
+    def redundant(self) -> tuple[str, ...]:
+        """The fixed columns that were dropped because earlier ones determine them."""
+        return tuple(name for i, name in enumerate(self.model.design.columns) if i not in self.problem.basis.kept)
+
+    @cached_property
+    def unbounded(self) -> tuple[str, ...]:
+        """The coefficients that have no finite estimate, because of separation."""
+        to_user = self._to_user / np.linalg.norm(self._to_user, axis=0)
+        return tuple(self._names[np.linalg.norm(self.optimum.unbounded @ to_user, axis=0) > 1e-6])
+
+    @cached_property
+    def separating_groups(self) -> tuple[str, ...]:
+        """The grouping factors whose variance has no finite estimate, because no level's outcomes differ."""
+        return effects.separating_groups(self.model)
+
+    @cached_property
+    def coefficients(self) -> Vector:
+        """A coefficient for every column of the design; 0 for a redundant one."""
+        return self.optimum.beta @ self.problem.basis.map
+
+    @cached_property
+    def fixef(self) -> pd.Series:
+        """The fixed-effect coefficients, by name."""
+        return pd.Series(self.coefficients[self.problem.basis.kept], self._names, name="estimate")
+
+    @cached_property
+    def whitened_vcov(self) -> Matrix:
+        """The covariance of the whitened coefficients."""
+        objective = self.objective()
+        if isinstance(objective, Gaussian):
+            return objective.vcov
+        assert isinstance(objective, Laplace)
+        return joint_vcov(objective, self.optimum.unbounded)
+
+    @cached_property
+    def vcov(self) -> pd.DataFrame:
+        """The covariance of the coefficients. One with no finite estimate has infinite variance."""
+        vcov = self._to_user.T @ self.whitened_vcov @ self._to_user
+        if len(self.optimum.unbounded):
+            lost = self._names.isin(self.unbounded)
+            vcov[lost], vcov[:, lost], vcov[lost, lost] = np.nan, np.nan, np.inf
+        return pd.DataFrame(vcov, self._names, self._names, copy=False)
+
+    @cached_property
+    def effects(self) -> list[Effects]:
+        """Each random term's estimates, in the order of the formula."""
+        return effects.in_user_units(self.model, self.problem, self.optimum)
+
+    @cached_property
+    def varcorr(self) -> pd.DataFrame:
+        """Columns `group`, `term`, `term2`, `estimate`: an SD where `term2` is missing, otherwise a correlation."""
+        return effects.variance_table(self.effects, self.sigma if is_gaussian(self.model) else None)
+
+    @cached_property
+    def ranef(self) -> pd.DataFrame:
+        """Columns `group`, `level`, `term`, `estimate`, `std_error`: the conditional modes and their SDs."""
+        return effects.mode_table(self.effects, self.objective())
+
+    @cached_property
+    def linear_predictor(self) -> pd.Series:
+        """The fitted values on the scale of the link, with the random effects and the offset."""
+        eta = prediction.linear_predictor(self.model.design, self.coefficients, self.effects)
+        return pd.Series(eta, self.model.index, name="linear_predictor")
+
+    @cached_property
+    def fitted(self) -> pd.Series:
+        """The fitted means of the rows used; for the binomial family, probabilities."""
+        mean = self.model.family.link.inverse(self.linear_predictor.to_numpy())
+        return pd.Series(mean, self.model.index, name="fitted")
+
+    def predict(self, newdata: Any = None, random: bool = True) -> pd.Series:
+        """Predict the mean response.
+
+        Parameters
+        ----------
+        newdata : frame, dict or path, optional
+            The rows to predict; by default, those that were fitted. A row with a missing value gets NaN.
+        random : bool
+            Whether to add each group's effects. A group that the fit has not seen gets none. Without them the
+            prediction is for a typical group, which under a log or logit link is not the mean over groups.
+
+        Returns
+        -------
+        Series
+            On the scale of the response, indexed like the rows given.
+        """
+        return prediction.predict(self.model, self.coefficients, self.effects if random else [], newdata)
+
+    def residuals(self, kind: str = "response", scaled: bool = False) -> pd.Series:
+        """The residuals of the rows used.
+
+        Parameters
+        ----------
+        kind : {"response", "pearson", "deviance"}
+            Observed less fitted; that divided by its standard deviation apart from σ; or the signed root of the
+            row's deviance.
+        scaled : bool
+            Whether to divide by σ.
+        """
+        return prediction.residuals(self.model, self.fitted, kind) / (self.sigma if scaled else 1.0)
+
+    def simulate(self, n: int = 1, *, seed: Any = None, new_groups: bool = True) -> pd.DataFrame:
+        """Draw responses from the fitted model.
+
+        Parameters
+        ----------
+        n : int
+            How many responses to draw.
+        seed : int or numpy.random.Generator, optional
+        new_groups : bool
+            Whether to draw fresh random effects for each response, or to keep the fitted ones.
+
+        Returns
+        -------
+        DataFrame
+            A row for each row used and a column for each draw, which `refit` accepts. Binomial draws are successes.
+        """
+        return prediction.simulate(self.model, self.coefficients, self.effects, self.sigma, n, seed, new_groups)
+
+    def objective(self) -> Objective:
+        """The deviance, evaluated at the estimates. Its buffers can be large, so the record does not keep it."""
+        if is_gaussian(self.model):
+            objective = objective_for(self.model, self.problem, self.reml, self.optimum.lambdas)
+            objective(objective.start)
+            return objective
+        eta = prediction.linear_predictor(self.model.design, self.coefficients, self.effects)
+        objective = objective_for(self.model, self.problem, self.reml, self.optimum.lambdas, eta)
+        objective.start[: objective.fixed] = self.optimum.beta
+        objective(objective.start)
+        objective(objective.start)
+        return objective
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index([self.model.design.columns[i] for i in self.problem.basis.kept])
+
+    @cached_property
+    def _to_user(self) -> Matrix:
+        return self.problem.basis.map[:, self.problem.basis.kept]
