@@ -13,13 +13,18 @@ _HOMES = {
     "RenderError": "errors",
     "Fit": "fitting",
     "fit": "fitting",
+    "parameters": "publish.render",
+    "report": "publish.report",
     "dataset": "data",
     "read_table": "data",
 }
-__all__ = sorted(_HOMES)
+_NAMESPACES = ("inline", "plots", "sentences", "tables")
+__all__ = sorted([*_HOMES, *_NAMESPACES])
 
 
 def __getattr__(name: str) -> Any:
+    if name in _NAMESPACES:
+        return import_module(f"mmreport.present.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'mmreport' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"mmreport.{_HOMES[name]}"), name)

@@ -1,0 +1,153 @@
+"""The ``mmreport`` command.
+
+To add a subcommand, write a function that takes the parsed arguments, and give it a parser in `_parser`. Heavy
+modules are imported inside those functions, so that ``--help`` answers at once.
+"""
+
+import argparse
+import io
+import json
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mmreport
+from mmreport.errors import ConvergenceWarning, DataError, ModelError, RenderError
+
+if TYPE_CHECKING:
+    from mmreport.fitting import Fit
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    _prepare_process()
+    try:
+        options = _parser().parse_args(arguments)
+        options.run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        _tell("interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush complains again
+        return _PIPE_CLOSED
+    except (DataError, ModelError, RenderError, OSError) as error:
+        _tell(f"error: {error}")
+        return 1
+    except Exception as error:
+        if os.environ.get("MMREPORT_DEBUG"):
+            raise
+        _tell(f"internal error: {error!r}. Set MMREPORT_DEBUG=1 to see where it arose.")
+        return 1
+    return 0
+
+
+def _fit(options: argparse.Namespace) -> None:
+    """Fit a model and print its summary."""
+    from mmreport.present.export import as_record
+    from mmreport.present.summary import summary
+
+    fit = _fit_model(options)
+    print(json.dumps(as_record(fit), indent=2, allow_nan=False) if options.json else summary(fit))
+    if options.json and not fit.converged:
+        _tell('warning: the fit did not converge; see "messages"')
+
+
+def _report(options: argparse.Namespace) -> None:
+    """Fit a model and write its report."""
+    from mmreport.publish.output import Output
+
+    default = Path(options.data).name.partition(".")[0] + "-report"
+    output = Output.checked(options.output or default, options.to, data=options.data)
+    fit = _fit_model(options)
+    for message in fit.messages:
+        _tell(f"note: {message.text}")
+    print(mmreport.report(fit, output.path, options.title))
+
+
+def _fit_model(options: argparse.Namespace) -> "Fit":
+    return mmreport.fit(
+        options.formula,
+        options.data,
+        family=options.family,
+        link=options.link,
+        reml=False if options.ml else None,
+        weights=options.weights,
+        contrasts=dict(options.contrasts) or None,
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mmreport",
+        description=mmreport.__doc__,
+        epilog='example: mmreport report sleepstudy.csv "Reaction ~ Days + (Days | Subject)"',
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"mmreport {mmreport.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        subparser.set_defaults(run=run)
+        return subparser
+
+    fit = _with_model_options(command("fit", _fit))
+    fit.add_argument("--json", action="store_true", help="print the results as JSON")
+
+    report = _with_model_options(command("report", _report))
+    report.add_argument("--to", metavar="FORMAT", help="html, docx, pdf or gfm (default: by the suffix, else html)")
+    report.add_argument("-o", "--output", metavar="FILE", help="the file to write (default: DATA-report.html)")
+    report.add_argument("--title", help="the title of the page")
+    return parser
+
+
+def _with_model_options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument("data", metavar="DATA", help="a table, such as a CSV file")
+    parser.add_argument("formula", metavar="FORMULA", help='in quotes, such as "y ~ x + (1 | group)"')
+    model = parser.add_argument_group("model")
+    model.add_argument("--family", default="gaussian", help="gaussian (the default), poisson or binomial")
+    model.add_argument("--link", help="the link function (default: the usual one for the family)")
+    model.add_argument("--ml", action="store_true", help="use maximum likelihood, not REML")
+    model.add_argument("--weights", metavar="COLUMN", help="the column of prior weights")
+    model.add_argument(
+        "--contrasts",
+        metavar="FACTOR=KIND",
+        type=_assignment,
+        action="append",
+        default=[],
+        help="how to code a factor, such as dose=sum; repeat it for each factor",
+    )
+    return parser
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = text.rpartition("=")
+    if not (name and value):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form FACTOR=KIND, as in dose=sum")
+    return name.strip(), value.strip()
+
+
+def _prepare_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Being terminated, or losing the terminal, clears up as Ctrl-C does; a signal that nohup ignores stays ignored.
+    for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    warnings.simplefilter("ignore", ConvergenceWarning)  # each command shows the fit's own messages
+    warnings.formatwarning = _format_warning
+
+
+def _format_warning(message: Warning | str, *_: Any, **__: Any) -> str:
+    return f"mmreport: warning: {message}\n"
+
+
+def _tell(text: str) -> None:
+    print(f"mmreport: {text}", file=sys.stderr)

@@ -1,0 +1,149 @@
+"""Plots of the fixed and the random effects."""
+
+import math
+import textwrap
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+import plotnine as p9
+
+from mmreport.errors import ModelError
+from mmreport.inference.record import Fitted
+from mmreport.present import facts, style
+from mmreport.present.effects import parts
+from mmreport.present.facts import INTERCEPT
+from mmreport.present.figure import Plot
+from mmreport.present.inline import count, join, significant
+from mmreport.present.text import code
+
+_MOST_COEFFICIENTS = 50
+_MOST_NAMED_ROWS = 60
+_MOST_LEVELS = 300
+_PANELS_ACROSS = 3
+
+
+def coefficients(fitted: Fitted, level: float = 0.95) -> Plot:
+    """Plot the fixed effects with their confidence intervals.
+
+    The intercept is left out unless it stands alone. A numeric predictor's slope is shown per standard deviation of
+    that predictor, so that slopes in different units can share the axis.
+    """
+    found = facts.estimates(fitted, level)
+    chosen = [row for row in found if row.name != INTERCEPT] or found
+    if not chosen:
+        raise ModelError("This fit has no finite fixed effect to plot.")
+    shown = chosen[:_MOST_COEFFICIENTS]
+    steps = [_step(fitted, row.name) for row in shown]
+    labels = [_shortened(row.name) + " (per SD)" * (step != 1) for row, step in zip(shown, steps, strict=True)]
+    frame = pd.DataFrame([(row.estimate, row.conf_low, row.conf_high) for row in shown], columns=["x", "low", "high"])
+    frame = frame.mul(steps, axis=0).assign(y=range(len(shown), 0, -1))
+    plot = _intervals(frame, labels[::-1]) + p9.labs(x=f"Estimate{facts.on_scale(fitted)}", y="")
+
+    caption = f"Fixed effects{facts.on_scale(fitted)}, with {facts.confidence(level)} confidence intervals."
+    if any(step != 1 for step in steps):
+        caption += " Slopes marked “per SD” are for one standard deviation of their predictor."
+    if len(shown) < len(chosen):
+        caption += f" The first {len(shown)} of {count(len(chosen))} are shown."
+    alt = f"Points with intervals for {join(code(row.name) for row in shown)}. {_beyond_zero(frame)}"
+    return (plot + style.theme(0.9 + 0.27 * len(shown))).described(caption, alt)
+
+
+def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95) -> Plot:
+    """Plot the predicted effect of each level of `group`, by default the first grouping factor, in rank order.
+
+    Levels are named while their names fit. Of very many, an evenly spaced selection of the ranks is drawn.
+    """
+    group = _known_group(fitted, group)
+    effects = _ranked(fitted.ranef[fitted.ranef["group"] == group], level)
+    terms, levels = list(effects["term"].unique()), facts.group_sizes(fitted)[group]
+    panel_rows = math.ceil(len(terms) / _PANELS_ACROSS)
+    first = effects[effects["term"] == terms[0]].sort_values("y")
+    named = levels * panel_rows <= _MOST_NAMED_ROWS
+    drawn = effects[effects["y"].isin(style.evenly_spaced(levels, _MOST_LEVELS) + 1)]
+    panels = {term: style.literal(textwrap.fill(term, 70 // min(len(terms), _PANELS_ACROSS))) for term in terms}
+    plot = (
+        _intervals(
+            drawn.assign(panel=pd.Categorical(drawn["term"].map(panels), list(panels.values()))),
+            [_shortened(name, 24) for name in first["level"]] if named else None,
+        )
+        + p9.facet_wrap("panel", ncol=min(len(terms), _PANELS_ACROSS), scales="free_x")
+        + p9.labs(
+            x=f"Difference from the average{facts.on_scale(fitted)}",
+            y=style.literal(_shortened(group) + ", by rank" * (not named)),
+        )
+        + style.theme(0.7 + panel_rows * (0.4 + (max(0.16 * levels, 1.2) if named else 2.6)))
+    )
+    caption = (
+        f"Predicted effects of the {count(levels, 'level')} of {code(group)}, each with a {facts.confidence(level)} "
+        f"interval from its conditional standard deviation{', in the order of the first panel' * (len(terms) > 1)}."
+    )
+    if levels > _MOST_LEVELS:
+        caption += f" {_MOST_LEVELS} levels are drawn, evenly spaced from the lowest to the highest."
+    alt = (
+        f"Ranked points with intervals, one for each level of {group}. The effects for {terms[0]} run from "
+        f"{significant(first['x'].min())} to {significant(first['x'].max())}. {_beyond_zero(first)}"
+    )
+    return plot.described(caption, alt)
+
+
+def _intervals(frame: pd.DataFrame, names: list[str] | None) -> Plot:
+    """Draw `x` between `low` and `high` at heights `y`, which count from 1 and have `names` if there is room."""
+    colour, roomy = style.PALETTE[0], names is not None and len(names) <= 30
+    heights = (
+        p9.scale_y_continuous(labels=style.axis_numbers, expand=(0.02, 0))
+        if names is None
+        else p9.scale_y_continuous(
+            breaks=list(range(1, len(names) + 1)), labels=[style.literal(name) for name in names], expand=(0, 0.7)
+        )
+    )
+    return (
+        Plot(frame, p9.aes("x", "y"))
+        + p9.geom_vline(xintercept=0, color=style.MUTED, size=0.5)
+        + p9.geom_segment(
+            p9.aes(x="low", xend="high", yend="y"),
+            color=colour,
+            size=0.7 if names else 0.4,
+            alpha=0.6 if names else 0.3,
+        )
+        + p9.geom_point(color=colour, size=2.4 if roomy else 1.7 if names else 1, stroke=0)
+        + p9.scale_x_continuous(labels=style.axis_numbers)
+        + heights
+    )
+
+
+def _known_group(fitted: Fitted, group: str | None) -> str:
+    groups = list(facts.group_sizes(fitted))
+    if not groups:
+        raise ModelError("This model has no random effects to plot.")
+    if group is not None and group not in groups:
+        raise ModelError(f"The model has no grouping factor {group!r}. It has {join(map(repr, groups))}.")
+    return group or groups[0]
+
+
+def _ranked(effects: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Add the limits, and each level's rank by its first effect that varies."""
+    effects = effects.drop_duplicates(["level", "term"])
+    varying = effects.loc[effects["estimate"] != 0, "term"]
+    leading = effects[effects["term"] == (varying if len(varying) else effects["term"]).iloc[0]]
+    rank = leading.set_index("level")["estimate"].rank(method="first").astype(int)
+    x, margin = effects["estimate"], NormalDist().inv_cdf((1 + level) / 2) * effects["std_error"]
+    return effects.assign(x=x, low=x - margin, high=x + margin, y=rank[effects["level"]].to_numpy())
+
+
+def _step(fitted: Fitted, name: str) -> float:
+    """Return the standard deviation of a measured column, and 1 for an indicator or a contrast."""
+    design = fitted.model.design
+    values = design.x[design.columns.index(name)]
+    coded = all(part.endswith("]") and not part.startswith(("poly(", "bs(")) for part in parts(name))
+    return 1.0 if coded or np.isin(values, (-1, -0.5, 0, 0.5, 1)).all() else float(values.std(ddof=1)) or 1.0
+
+
+def _beyond_zero(frame: pd.DataFrame) -> str:
+    above, below = (frame["low"] > 0).sum(), (frame["high"] < 0).sum()
+    return f"Intervals wholly above zero: {count(above)} of {count(len(frame))}; wholly below: {count(below)}."
+
+
+def _shortened(name: object, width: int = 40) -> str:
+    text = str(name)
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"

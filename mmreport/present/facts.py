@@ -1,0 +1,145 @@
+"""What tables, sentences and plots all need to say about a fit, worked out once so that they cannot disagree."""
+
+import math
+import statistics
+from dataclasses import dataclass, fields
+from weakref import WeakKeyDictionary
+
+from mmreport.inference.coefficients import coef_table
+from mmreport.inference.record import Fitted
+from mmreport.present.inline import Number, decimals_for, percent, to_place
+
+INTERCEPT = "Intercept"
+DISCRETE_FAMILIES = ("poisson", "binomial")
+
+# A report asks for the estimates several times, and a large model's degrees of freedom take seconds.
+_KNOWN: WeakKeyDictionary[Fitted, dict[float, list["Estimate"]]] = WeakKeyDictionary()
+
+_FAMILIES = {"gaussian": "Gaussian", "poisson": "Poisson", "gamma": "Gamma"}
+_SCALES = {"log": "log", "logit": "log-odds", "cloglog": "complementary log-log"}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One finite coefficient, and the decimal place to which it is shown."""
+
+    name: str
+    estimate: float
+    std_error: float
+    df: float
+    statistic: float
+    p_value: float
+    conf_low: float
+    conf_high: float
+    place: int
+
+    def rounded(self, value: float) -> Number:
+        """Format a value that is in this coefficient's units."""
+        return to_place(value, self.place)
+
+    @property
+    def interval(self) -> str:
+        """The confidence interval, formatted."""
+        return f"{self.rounded(self.conf_low)} to {self.rounded(self.conf_high)}"
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One random effect's standard deviation, and its correlations with the effects before it in its group."""
+
+    group: str
+    term: str
+    sd: float
+    correlations: dict[str, float | None]  # None where the model has no such correlation
+
+
+def estimates(fitted: Fitted, level: float = 0.95) -> list[Estimate]:
+    """Return the coefficients that have a finite estimate."""
+    known = _KNOWN.setdefault(fitted, {})
+    if level not in known:
+        known[level] = _estimates(fitted, level)
+    return known[level]
+
+
+def _estimates(fitted: Fitted, level: float) -> list[Estimate]:
+    table = coef_table(fitted, level=level).drop(index=list(fitted.unbounded))
+    table = table.assign(name=table.index, place=_places(list(table["std_error"])))
+    return [Estimate(**row) for row in table[[field.name for field in fields(Estimate)]].to_dict("records")]
+
+
+def _places(std_errors: list[float]) -> list[int]:
+    """Give each standard error three significant digits, or from two to four if that lines it up with the rest."""
+    wanted = [decimals_for(error, 3) for error in std_errors]
+    common = statistics.median_low(wanted or [0])
+    return [common if abs(place - common) <= 1 else place for place in wanted]
+
+
+def spreads(fitted: Fitted) -> list[Spread]:
+    """Return the random effects in the order of the formula, and then the residual if the family has one."""
+    table = fitted.varcorr
+    is_sd = table["term2"].isna()
+    pairs = {(row.group, frozenset((row.term, row.term2))): row.estimate for row in table[~is_sd].itertuples()}
+    found: list[Spread] = []
+    for row in table[is_sd].itertuples():
+        earlier = [other.term for other in found if other.group == row.group and row.term]
+        correlations = {term: pairs.get((row.group, frozenset((term, row.term)))) for term in earlier}
+        found.append(Spread(row.group, row.term, row.estimate, correlations))
+    return found
+
+
+def group_sizes(fitted: Fitted) -> dict[str, int]:
+    """Return the number of levels of each grouping factor."""
+    return {term.group: len(term.levels) for term in fitted.model.design.random}
+
+
+def model_kind(fitted: Fitted) -> str:
+    """Name the kind of model, as in "Poisson mixed model with a log link"."""
+    family = fitted.model.family
+    kind = "mixed model" if fitted.model.design.random else "regression"
+    if family.name == "gaussian" and family.link.name == "identity":
+        return f"linear {kind}"
+    link = with_article(f"{family.link.name} link")
+    return f"{family_name(fitted)} {kind} with {link}"
+
+
+def family_name(fitted: Fitted) -> str:
+    """Spell the family's name for prose."""
+    name = fitted.model.family.name
+    return _FAMILIES.get(name, name.replace("_", " "))
+
+
+def method(fitted: Fitted) -> str:
+    """Name the method of estimation."""
+    if fitted.reml:
+        return "restricted maximum likelihood (REML)"
+    approximate = fitted.model.family.name != "gaussian" and fitted.model.design.random
+    return "maximum likelihood (Laplace approximation)" if approximate else "maximum likelihood"
+
+
+def inference_method(fitted: Fitted, found: list[Estimate]) -> str:
+    """Name the tests and intervals of the coefficients."""
+    if all(math.isinf(estimate.df) for estimate in found):
+        return "Tests and intervals are by Wald's method"
+    source = "Satterthwaite" if fitted.model.design.random else "the residual"
+    return f"Tests and intervals use {source} degrees of freedom"
+
+
+def on_scale(fitted: Fitted) -> str:
+    """Say on which scale the effects lie, as in " on the log scale"; nothing for the response's own."""
+    link = fitted.model.family.link.name
+    return "" if link == "identity" else f" on the {_SCALES.get(link, link)} scale"
+
+
+def confidence(level: float) -> Number:
+    """Write a confidence level with no more decimals than it needs."""
+    return percent(level, len(f"{100 * level:g}".partition(".")[2]))
+
+
+def with_article(phrase: str) -> str:
+    """Put "a" or "an" before one of our own phrases."""
+    return f"{'an' if phrase[0] in 'aeiou' else 'a'} {phrase}"
+
+
+def capitalised(phrase: str) -> str:
+    """Raise the first letter, and leave the rest as it is."""
+    return phrase[:1].upper() + phrase[1:]

@@ -1,0 +1,69 @@
+"""Plots that describe themselves, and their place on a page."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+
+import plotnine as p9
+
+from mmreport.present.markdown import attribute, identifier
+from mmreport.present.text import Block, Text, wrap
+
+_DOTS_PER_INCH = 200
+
+
+class Plot(p9.ggplot):
+    """A plotnine plot with a `caption` and an `alt` text, both of which survive ``+``."""
+
+    caption = Text()
+    alt = Text()
+
+    def described(self, caption: str, alt: str) -> Self:
+        """Set the caption and the alt text, and return the plot."""
+        self.caption, self.alt = Text(caption), Text(alt)
+        return self
+
+
+@dataclass(frozen=True, repr=False)
+class Figure(Block):
+    """A saved plot, shown with its caption."""
+
+    path: Path
+    label: str
+    caption: Text
+    alt: Text
+
+    def __str__(self) -> str:
+        return wrap(f"[{self.path}] {self.caption}")
+
+    def markdown(self, *, quarto: bool) -> str:
+        """Return the image syntax, which is the only way to give Quarto a computed caption."""
+        link, caption = quote(self.path.as_posix()), self.caption.markdown(quarto=quarto)
+        alt = attribute(self.alt, quarto=quarto)
+        if quarto:
+            return f"![{caption}]({link}){{#{self.label} fig-alt={alt} width=100%}}"
+        return f'<img src="{link}" alt={alt} width="660">\n\n{caption}'
+
+
+def figure(plot: p9.ggplot, label: str, *, caption: str | None = None, alt: str | None = None) -> Figure:
+    """Save a plot, and return what shows it on a page or in a notebook.
+
+    Parameters
+    ----------
+    plot : ggplot
+        One of ours, or any other plotnine plot.
+    label : str
+        The name by which a page cites the figure, as ``@fig-<label>``. It also names the file, which goes in the
+        folder ``figures`` unless mmreport is rendering the page.
+    caption, alt : str, optional
+        Literal text for under the figure, and for readers who cannot see it. Our own plots supply both.
+    """
+    label = identifier("fig", label)
+    caption = Text(getattr(plot, "caption", "") if caption is None else caption)
+    alt = Text(alt or getattr(plot, "alt", "") or caption)
+    path = Path(os.environ.get("MMREPORT_FIGURES", "figures"), f"{label}.png")
+    path.parent.mkdir(exist_ok=True)
+    plot.save(path, dpi=_DOTS_PER_INCH, verbose=False, limitsize=False)
+    return Figure(path, label, caption, alt)

@@ -1,0 +1,19 @@
+"""Plots of a fit. Each is a plotnine object with a computed ``caption`` and ``alt`` text."""
+
+from mmreport.present.effect_plots import coefficients, random_effects
+from mmreport.present.figure import figure
+from mmreport.present.residual_plots import normal_quantiles, residuals
+from mmreport.present.style import PALETTE, literal, scale_color, scale_fill, theme
+
+__all__ = [
+    "PALETTE",
+    "coefficients",
+    "figure",
+    "literal",
+    "normal_quantiles",
+    "random_effects",
+    "residuals",
+    "scale_color",
+    "scale_fill",
+    "theme",
+]

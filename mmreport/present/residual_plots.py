@@ -1,0 +1,115 @@
+"""Plots of the residuals, on a scale where a model that fits gives standard normal values for every family."""
+
+import numpy as np
+import pandas as pd
+import plotnine as p9
+from numpy.typing import NDArray
+from scipy import special, stats
+
+from mmreport.inference.record import Fitted
+from mmreport.present import facts, style
+from mmreport.present.figure import Plot
+from mmreport.present.inline import count, fixed, percent
+from mmreport.present.text import code
+
+_MOST_POINTS = 4000
+_EXTREMES = 50
+_SMALLEST_TAIL = 1e-300
+
+
+def residuals(fitted: Fitted, seed: int = 0) -> Plot:
+    """Plot the residuals against the fitted values, with their running mean.
+
+    Counts and binary responses get randomised quantile residuals, drawn with `seed`, which have no stripes. Of
+    very many rows a sample is drawn, with the extremes; the running mean uses them all.
+    """
+    values, name = _residuals(fitted, seed)
+    frame = pd.DataFrame({"x": np.asarray(fitted.linear_predictor), "y": values})
+    drawn, means = frame.iloc[_sample(values, seed)], _binned_means(frame)
+    crowded = len(drawn) > 600
+    plot = (
+        Plot(drawn, p9.aes("x", "y"))
+        + p9.geom_hline(yintercept=0, color=style.MUTED, size=0.5)
+        + p9.geom_point(color=style.PALETTE[0], alpha=0.3 if crowded else 0.6, size=1.4 if crowded else 2, stroke=0)
+        + (p9.geom_line(data=means, color=style.PALETTE[1], size=1.1) if len(means) > 1 else None)
+        + _axes(f"Fitted value{facts.on_scale(fitted)}", name)
+    )
+    caption = f"{facts.capitalised(name)}s against the fitted values of {code(fitted.model.response)}."
+    if len(means) > 1:
+        caption += f" The amber line joins their means in {len(means)} bins."
+    if len(drawn) < len(frame):
+        caption += f" Of {count(len(frame), 'row')}, a sample and the extremes are drawn, {count(len(drawn))} in all."
+    alt = (
+        f"Scatter plot of {count(len(values), 'residual')} against fitted values. They run from "
+        f"{fixed(values.min(), 1)} to {fixed(values.max(), 1)}, and {percent(np.mean(np.abs(values) < 2))} lie "
+        "within 2 of zero."
+    )
+    return plot.described(caption, alt)
+
+
+def normal_quantiles(fitted: Fitted, seed: int = 0) -> Plot:
+    """Plot the sorted residuals against the quantiles of a normal distribution.
+
+    The residuals are those of `residuals`, and the line passes through their quartiles.
+    """
+    values, name = _residuals(fitted, seed)
+    size = len(values)
+    ranks = _with_extremes(style.evenly_spaced(size, _MOST_POINTS // 4), size, tail=500)
+    frame = pd.DataFrame({"x": special.ndtri((ranks + 0.5) / size), "y": np.sort(values)[ranks]})
+    lower, upper = np.quantile(values, [0.25, 0.75])
+    slope, middle = (upper - lower) / (2 * special.ndtri(0.75)), (upper + lower) / 2
+    plot = (
+        Plot(frame, p9.aes("x", "y"))
+        + p9.geom_abline(intercept=middle, slope=slope, color=style.PALETTE[1], size=0.9)
+        + p9.geom_point(color=style.PALETTE[0], alpha=0.7, size=1.4 if size > 600 else 2, stroke=0)
+        + _axes("Normal quantile", name)
+    )
+    caption = f"Sorted {name}s against normal quantiles. The amber line passes through the quartiles."
+    ends = frame.iloc[[0, -1]]
+    alt = (
+        f"Normal quantile plot of {count(size, 'residual')}. The smallest and largest are "
+        f"{' and '.join(fixed(y, 1) for y in ends['y'])}, where the reference line is at "
+        f"{' and '.join(fixed(middle + slope * x, 1) for x in ends['x'])}."
+    )
+    return plot.described(caption, alt)
+
+
+def _axes(x: str, y: str) -> list:
+    numbers = [scale(labels=style.axis_numbers) for scale in (p9.scale_x_continuous, p9.scale_y_continuous)]
+    return [*numbers, p9.labs(x=x, y=facts.capitalised(y)), style.theme(3.4)]
+
+
+def _residuals(fitted: Fitted, seed: int) -> tuple[NDArray, str]:
+    """Return the residuals to plot, and their name."""
+    model, mean = fitted.model, np.asarray(fitted.fitted)
+    if model.family.name not in facts.DISCRETE_FAMILIES:
+        return np.asarray(fitted.residuals("pearson", scaled=True)), "scaled residual"
+    distribution = stats.poisson(mean) if model.family.name == "poisson" else stats.binom(model.trials, mean)
+    return _quantile_residuals(distribution, model.y, seed), "quantile residual"
+
+
+def _quantile_residuals(distribution: stats.rv_discrete, counts: NDArray, seed: int) -> NDArray:
+    """Draw a probability within each count's step of the distribution function, and take its normal quantile."""
+    share, step = np.random.default_rng(seed).random(len(counts)), distribution.pmf(counts)
+    below = distribution.cdf(counts - 1) + share * step
+    above = distribution.sf(counts) + (1 - share) * step  # 1 - below would lose the upper tail to rounding
+    return np.sign(above - below) * special.ndtri(np.maximum(np.minimum(below, above), _SMALLEST_TAIL))
+
+
+def _sample(values: NDArray, seed: int) -> NDArray:
+    """Choose the rows to draw."""
+    size = len(values)
+    ranks = np.random.default_rng(seed).choice(size, min(size, _MOST_POINTS), replace=False)
+    return np.argsort(values)[_with_extremes(ranks, size, _EXTREMES)]
+
+
+def _with_extremes(ranks: NDArray, size: int, tail: int) -> NDArray:
+    ends = np.arange(min(tail, size))
+    return np.unique(np.concatenate([ranks, ends, size - 1 - ends]))
+
+
+def _binned_means(frame: pd.DataFrame) -> pd.DataFrame:
+    """Average within bins of about equal count. Rows with the same fitted value share a bin."""
+    bins = int(np.clip(np.sqrt(len(frame)) / 2, 2, 25))
+    edges = np.quantile(frame["x"], np.linspace(0, 1, bins + 1)[1:-1])
+    return frame.groupby(np.searchsorted(edges, frame["x"])).mean()

@@ -1,0 +1,162 @@
+"""Sentences about a fit, which claim no more than it supports."""
+
+import math
+import platform
+from importlib import metadata
+from itertools import groupby
+
+import mmreport
+from mmreport.inference.record import Fitted
+from mmreport.present import effects, facts
+from mmreport.present.facts import INTERCEPT, Spread
+from mmreport.present.inline import count, fixed, join, significant
+from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
+
+__all__ = ["convergence", "data", "estimates", "model", "residuals", "variance_components", "versions"]
+
+_PACKAGES = ("numpy", "scipy", "pandas", "numba", "formulaic", "plotnine")
+
+_FEW_LEVELS = 5
+_MOST_CORRELATIONS = 3
+
+
+def data(fitted: Fitted) -> Text:
+    """Say how many rows and groups were fitted, and how many rows were dropped and why."""
+    model = fitted.model
+    source = f" from {code(model.source)}" if model.source else ""
+    groups = [f"{count(size, 'level')} of {code(group)}" for group, size in facts.group_sizes(fitted).items()]
+    used = (
+        f"The model was fitted to {count(fitted.nobs, 'row')}{source}{f', covering {join(groups)}' if groups else ''}."
+    )
+    dropped = model.rows_given - fitted.nobs
+    reasons = "; ".join(f"{reason}: {count(rows)}" for reason, rows in model.dropped.items())
+    verb = "was" if dropped == 1 else "were"
+    lost = f"Of the {count(model.rows_given, 'row')} given, {count(dropped)} {verb} dropped ({reasons})."
+    return Text(" ".join([used, lost if dropped else "No rows were dropped.", *model.notes]))
+
+
+def model(fitted: Fitted) -> Text:
+    """Say what kind of model was fitted, by which method, and with which effects."""
+    spec = fitted.model
+    kind = facts.with_article(facts.model_kind(fitted))
+    said = [f"The response, {code(spec.response)}, is described by {kind}, fitted by {facts.method(fitted)}."]
+    if spec.success is not None:
+        said.append(f"The value {code(spec.success)} counts as a success.")
+    if terms := [code(term) for term in spec.fixed_terms if term not in ("1", INTERCEPT)]:
+        said.append(f"The fixed {'effect is' if len(terms) == 1 else 'effects are'} {join(terms, limit=12)}.")
+    else:
+        said.append("There are no fixed predictors.")
+    for term in spec.design.random:
+        several = len(term.columns) > 1
+        relation = (", independently" if term.independent else ", and may be correlated") * several
+        varying = facts.capitalised(join(map(_effect, term.columns)))
+        said.append(f"{varying} {'vary' if several else 'varies'} by {code(term.group)}{relation}.")
+    if spec.design.offset.any():
+        said.append("The model has an offset.")
+    if spec.weighted:
+        said.append("The rows are weighted.")
+    return Text(" ".join(said))
+
+
+def convergence(fitted: Fitted) -> Text:
+    """Give the verdict on the search: whether it reached a maximum, and whether that maximum is singular."""
+    if fitted.unbounded:
+        names, verb = join(map(code, fitted.unbounded)), "has" if len(fitted.unbounded) == 1 else "have"
+        return Text(f"The fit did not converge, because the data are separated: {names} {verb} no finite estimate.")
+    if not fitted.converged:
+        return Text("The fit did not converge. Its estimates are provisional, and should not be reported.")
+    if fitted.singular:
+        return Text(
+            "The fit converged, but it is singular: at least one random effect, or combination of them, has an "
+            "estimated variance of zero."
+        )
+    if not fitted.model.design.random:
+        return Text("The fit converged to a maximum of the likelihood.")
+    return Text("The fit converged to a maximum of the likelihood, and is not singular.")
+
+
+def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8) -> Block:
+    """Put the first `limit` coefficients into words: in the data's units, or as rate or odds ratios.
+
+    The intercept is described only when it is the sole coefficient. Unbounded coefficients are never described.
+    """
+    found = facts.estimates(fitted, level)
+    chosen = [estimate for estimate in found if estimate.name != INTERCEPT] or found
+    if not chosen:
+        return Paragraph(Text("No fixed effect has a finite estimate."))
+    items = [Text(effects.describe(fitted, estimate, level)) for estimate in chosen[:limit]]
+    before = _conditions(fitted) if chosen[0].name != INTERCEPT else ""
+    if not fitted.converged:
+        before = f"These values are provisional, because the fit did not converge. {before}"
+    after = f"The table gives {count(len(chosen) - limit, 'more coefficient')}." * (len(chosen) > limit)
+    body = Bullets(tuple(items)) if len(items) > 1 else Paragraph(items[0])
+    return Stack([Paragraph(Text(before.strip())), body, Paragraph(Text(after))])
+
+
+def variance_components(fitted: Fitted) -> Text:
+    """Say how much each random effect varies, and how much variation is left over."""
+    spreads = facts.spreads(fitted)
+    said = [] if fitted.model.design.random else ["The model has no random effects."]
+    for group, rows in groupby((row for row in spreads if row.term), lambda row: row.group):
+        said += _about_group(group, list(rows), facts.group_sizes(fitted)[group])
+    said += [f"The residual standard deviation is {significant(row.sd)}." for row in spreads if not row.term]
+    if fitted.model.design.random and (scale := facts.on_scale(fitted)):
+        said.append(f"These values are{scale}.")
+    return Text(" ".join(said))
+
+
+def residuals(fitted: Fitted) -> Text:
+    """Say which residuals the plots show, and what to allow for in reading them."""
+    if fitted.model.family.name in facts.DISCRETE_FAMILIES:
+        said = [
+            "Quantile residuals place each response within its fitted distribution, with ties broken at random, so "
+            "that they are standard normal under a good model."
+        ]
+    else:
+        said = ["Scaled residuals are in units of the residual standard deviation."]
+    if any(row.term and row.sd for row in facts.spreads(fitted)):
+        said.append(
+            "Where groups have few rows, expect them to be a little too narrow and to rise slightly with the fitted "
+            "value, because the group effects come from the same rows and are shrunk towards zero."
+        )
+    return Text(" ".join(said))
+
+
+def versions() -> Text:
+    """Name the versions of mmreport, Python and the packages that the results rest on."""
+    packages = join(f"{name}\u00a0{metadata.version(name)}" for name in _PACKAGES)
+    python = platform.python_version()
+    return Text(f"The results were computed by mmreport {mmreport.__version__} on Python {python}, with {packages}.")
+
+
+def _conditions(fitted: Fitted) -> str:
+    """Say what is held equal in the comparison that a coefficient makes."""
+    model = fitted.model
+    held = ["the other predictors"] * (len({*model.fixed_terms} - {"1", INTERCEPT}) > 1)
+    held += ["the offset"] * bool(model.design.offset.any())
+    held += ["the random effects"] * bool(model.design.random and model.family.link.name != "identity")
+    return f"Each comparison holds {join(held)} constant." if held else ""
+
+
+def _effect(column: str) -> str:
+    if column == INTERCEPT:
+        return "the intercept"
+    return f"the {'effect' if '[' in column else 'slope'} of {code(column)}"
+
+
+def _about_group(group: str, rows: list[Spread], levels: int) -> list[str]:
+    sizes = [f"{significant(row.sd)} for {_effect(row.term)}" for row in rows]
+    said = [f"Between levels of {code(group)}, the standard deviation is {join(sizes)}."]
+    pairs = [
+        f"{fixed(value)} between {_effect(other)} and {_effect(row.term)}" if len(rows) > 2 else fixed(value)
+        for row in rows
+        for other, value in row.correlations.items()
+        if value is not None and not math.isnan(value)
+    ]
+    if 0 < len(pairs) <= _MOST_CORRELATIONS:
+        said.append(f"{'The' if len(rows) > 2 else 'Their'} correlation is {join(pairs)}.")
+    if any(row.sd == 0 for row in rows):
+        said.append("An estimate of zero means that these data show no such variation, not that there is none.")
+    if levels < _FEW_LEVELS:
+        said.append(f"With only {count(levels, 'level')}, this variation is poorly determined.")
+    return said

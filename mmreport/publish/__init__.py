@@ -1,0 +1,1 @@
+"""From a Quarto source to a finished page."""

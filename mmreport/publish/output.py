@@ -1,0 +1,90 @@
+"""Where a rendered page goes: checked before any work, and written in one step."""
+
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from mmreport.errors import RenderError
+
+
+class Format(NamedTuple):
+    """A kind of output: Quarto's name for it, and the suffixes of its files, the usual one first."""
+
+    writer: str
+    suffixes: tuple[str, ...]
+
+
+FORMATS = {
+    "html": Format("html", (".html", ".htm")),
+    "docx": Format("docx", (".docx",)),
+    "pdf": Format("typst", (".pdf",)),
+    "gfm": Format("gfm", (".md",)),
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file that a page can be written to."""
+
+    path: Path
+    format: Format
+
+    @classmethod
+    def checked(cls, path: str | os.PathLike[str], to: str | None = None, *, data: str | None = None) -> Self:
+        """Settle the format from `to` or the suffix, and refuse a path that is unwritable or is the `data` file."""
+        path = Path(path).expanduser()
+        _check_writable(path, data)
+        kind = _format_of(path, to)
+        if not path.suffix:
+            path = path.with_suffix(kind.suffixes[0])
+            _check_writable(path, data)
+        return cls(path, kind)
+
+    @property
+    def stem(self) -> str:
+        """The file's name without its suffix, in characters that are safe in a command and in a link."""
+        return re.sub(r"[\W_]+", "-", self.path.stem).strip("-") or "page"
+
+    @property
+    def figures(self) -> str:
+        """The name of the folder of figures, which only Markdown keeps beside it."""
+        return f"{self.stem}_files"
+
+    def take_from(self, scratch: Path) -> None:
+        """Replace the file by the one rendered in `scratch`."""
+        folder = self.path.parent
+        try:
+            if self.format.writer == "gfm" and (scratch / self.figures).is_dir():
+                shutil.copytree(scratch / self.figures, folder / self.figures, dirs_exist_ok=True)
+            # A rename is atomic only within one file system, so the copy lands beside the target first.
+            with tempfile.TemporaryDirectory(prefix=".mmreport-", dir=folder) as landing:
+                Path(shutil.copy(scratch / (self.stem + self.format.suffixes[0]), landing)).replace(self.path)
+        except OSError as error:
+            raise RenderError(f"{self.path} could not be written: {error.strerror or error}.") from None
+
+
+def _format_of(path: Path, to: str | None) -> Format:
+    suffix = path.suffix.lower()
+    if to is not None and to not in FORMATS:
+        raise RenderError(f"There is no format {to!r}. The formats are {', '.join(FORMATS)}.")
+    allowed = [FORMATS[to]] if to else list(FORMATS.values())
+    for kind in allowed:
+        if not suffix or suffix in kind.suffixes:
+            return kind
+    usual = " or ".join(kind.suffixes[0] for kind in allowed)
+    raise RenderError(f"A page{f' in the {to} format' if to else ''} cannot be named {path.name}. End it in {usual}.")
+
+
+def _check_writable(path: Path, data: str | None) -> None:
+    if path.is_dir():
+        raise RenderError(f"{path} is a folder. Name a file in it, such as {path / 'report.html'}.")
+    if not path.parent.is_dir():
+        raise RenderError(f"The folder {path.parent} does not exist. Create it, or choose another output.")
+    if not os.access(path.parent, os.W_OK):
+        raise RenderError(f"The folder {path.parent} cannot be written to. Choose another output.")
+    if data and path.exists() and (path.name == data or (Path(data).exists() and path.samefile(data))):
+        raise RenderError(f"{path} is the data file, and the page would overwrite it. Choose another output.")
