@@ -11,7 +11,6 @@ import plotnine as p9
 from mmreport.errors import ModelError
 from mmreport.inference.record import Fitted
 from mmreport.present import facts, style
-from mmreport.present.effects import parts
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count, join, significant
@@ -19,8 +18,7 @@ from mmreport.present.text import code
 
 _MOST_COEFFICIENTS = 50
 _MOST_NAMED_ROWS = 60
-_MOST_LEVELS = 300
-_PANELS_ACROSS = 3
+_MOST_LEVELS = 500
 
 
 def coefficients(fitted: Fitted, level: float = 0.95) -> Plot:
@@ -42,9 +40,10 @@ def coefficients(fitted: Fitted, level: float = 0.95) -> Plot:
 
     caption = f"Fixed effects{facts.on_scale(fitted)}, with {facts.confidence(level)} confidence intervals."
     if any(step != 1 for step in steps):
-        caption += " Slopes marked “per SD” are for one standard deviation of their predictor."
+        caption += " Slopes marked “per SD” are for one standard deviation of their column."
     if len(shown) < len(chosen):
         caption += f" The first {len(shown)} of {count(len(chosen))} are shown."
+    caption = f"{caption} {facts.provisional(fitted)}".strip()
     alt = f"Points with intervals for {join(code(row.name) for row in shown)}. {_beyond_zero(frame)}"
     return (plot + style.theme(0.9 + 0.27 * len(shown))).described(caption, alt)
 
@@ -57,17 +56,18 @@ def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95
     group = _known_group(fitted, group)
     effects = _ranked(fitted.ranef[fitted.ranef["group"] == group], level)
     terms, levels = list(effects["term"].unique()), facts.group_sizes(fitted)[group]
-    panel_rows = math.ceil(len(terms) / _PANELS_ACROSS)
+    across = 2 if len(terms) == 4 else min(len(terms), 3)
+    panel_rows = math.ceil(len(terms) / across)
     first = effects[effects["term"] == terms[0]].sort_values("y")
     named = levels * panel_rows <= _MOST_NAMED_ROWS
     drawn = effects[effects["y"].isin(style.evenly_spaced(levels, _MOST_LEVELS) + 1)]
-    panels = {term: style.literal(textwrap.fill(term, 70 // min(len(terms), _PANELS_ACROSS))) for term in terms}
+    panels = {term: style.literal(textwrap.fill(term, 70 // across)) for term in terms}
     plot = (
         _intervals(
             drawn.assign(panel=pd.Categorical(drawn["term"].map(panels), list(panels.values()))),
             [_shortened(name, 24) for name in first["level"]] if named else None,
         )
-        + p9.facet_wrap("panel", ncol=min(len(terms), _PANELS_ACROSS), scales="free_x")
+        + p9.facet_wrap("panel", ncol=across, scales="free_x")
         + p9.labs(
             x=f"Difference from the average{facts.on_scale(fitted)}",
             y=style.literal(_shortened(group) + ", by rank" * (not named)),
@@ -76,7 +76,7 @@ def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95
     )
     caption = (
         f"Predicted effects of the {count(levels, 'level')} of {code(group)}, each with a {facts.confidence(level)} "
-        f"interval from its conditional standard deviation{', in the order of the first panel' * (len(terms) > 1)}."
+        f"interval from its conditional standard deviation{', in the same order in each panel' * (len(terms) > 1)}."
     )
     if levels > _MOST_LEVELS:
         caption += f" {_MOST_LEVELS} levels are drawn, evenly spaced from the lowest to the highest."
@@ -89,7 +89,11 @@ def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95
 
 def _intervals(frame: pd.DataFrame, names: list[str] | None) -> Plot:
     """Draw `x` between `low` and `high` at heights `y`, which count from 1 and have `names` if there is room."""
-    colour, roomy = style.PALETTE[0], names is not None and len(names) <= 30
+    colour, crowding = style.PALETTE[0], np.log([20, 100, 500])
+    rows = np.log(frame["y"].nunique())
+    dot, line, opacity = (
+        np.interp(rows, crowding, ends) for ends in ([2.4, 1.4, 1], [0.7, 0.5, 0.3], [0.6, 0.45, 0.3])
+    )
     heights = (
         p9.scale_y_continuous(labels=style.axis_numbers, expand=(0.02, 0))
         if names is None
@@ -100,13 +104,8 @@ def _intervals(frame: pd.DataFrame, names: list[str] | None) -> Plot:
     return (
         Plot(frame, p9.aes("x", "y"))
         + p9.geom_vline(xintercept=0, color=style.MUTED, size=0.5)
-        + p9.geom_segment(
-            p9.aes(x="low", xend="high", yend="y"),
-            color=colour,
-            size=0.7 if names else 0.4,
-            alpha=0.6 if names else 0.3,
-        )
-        + p9.geom_point(color=colour, size=2.4 if roomy else 1.7 if names else 1, stroke=0)
+        + p9.geom_segment(p9.aes(x="low", xend="high", yend="y"), color=colour, size=line, alpha=opacity)
+        + p9.geom_point(color=colour, size=dot, stroke=0)
         + p9.scale_x_continuous(labels=style.axis_numbers)
         + heights
     )
@@ -124,6 +123,7 @@ def _known_group(fitted: Fitted, group: str | None) -> str:
 def _ranked(effects: pd.DataFrame, level: float) -> pd.DataFrame:
     """Add the limits, and each level's rank by its first effect that varies."""
     effects = effects.drop_duplicates(["level", "term"])
+    effects = effects.assign(estimate=effects["estimate"].where(effects["std_error"] > 0, 0))  # not rounding noise
     varying = effects.loc[effects["estimate"] != 0, "term"]
     leading = effects[effects["term"] == (varying if len(varying) else effects["term"]).iloc[0]]
     rank = leading.set_index("level")["estimate"].rank(method="first").astype(int)
@@ -135,7 +135,7 @@ def _step(fitted: Fitted, name: str) -> float:
     """Return the standard deviation of a measured column, and 1 for an indicator or a contrast."""
     design = fitted.model.design
     values = design.x[design.columns.index(name)]
-    coded = all(part.endswith("]") and not part.startswith(("poly(", "bs(")) for part in parts(name))
+    coded = all(variable.is_factor for variable in facts.term_of(fitted, name).variables)
     return 1.0 if coded or np.isin(values, (-1, -0.5, 0, 0.5, 1)).all() else float(values.std(ddof=1)) or 1.0
 
 

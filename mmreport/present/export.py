@@ -19,6 +19,8 @@ def as_record(fitted: Fitted) -> dict[str, Any]:
     model = fitted.model
     coefficients = coef_table(fitted)
     coefficients.loc[list(fitted.unbounded)] = math.nan
+    varcorr = fitted.varcorr.copy()
+    varcorr.loc[varcorr["group"].isin(fitted.separating_groups), "estimate"] = math.nan
     scalars = ("reml", "converged", "singular", "nobs", "n_parameters", "loglik", "aic", "bic", "sigma")
     record = {
         "format_version": FORMAT_VERSION,
@@ -34,7 +36,7 @@ def as_record(fitted: Fitted) -> dict[str, Any]:
         "coefficients": coefficients.reset_index(names="term").to_dict("records"),
         "redundant": list(fitted.redundant),
         "unbounded": list(fitted.unbounded),
-        "varcorr": fitted.varcorr.to_dict("records"),
+        "varcorr": varcorr.to_dict("records"),
         "messages": [{"kind": message.kind, "text": message.text} for message in fitted.messages],
     }
     return _plain(record)

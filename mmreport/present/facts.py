@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from mmreport.inference.coefficients import coef_table
 from mmreport.inference.record import Fitted
+from mmreport.model.variables import Term
 from mmreport.present.inline import Number, decimals_for, percent, to_place
 
 INTERCEPT = "Intercept"
@@ -49,7 +50,7 @@ class Spread:
 
     group: str
     term: str
-    sd: float
+    sd: float  # infinite when the group separates the outcomes
     correlations: dict[str, float | None]  # None where the model has no such correlation
 
 
@@ -83,8 +84,20 @@ def spreads(fitted: Fitted) -> list[Spread]:
     for row in table[is_sd].itertuples():
         earlier = [other.term for other in found if other.group == row.group and row.term]
         correlations = {term: pairs.get((row.group, frozenset((term, row.term)))) for term in earlier}
-        found.append(Spread(row.group, row.term, row.estimate, correlations))
+        sd = math.inf if row.group in fitted.separating_groups else row.estimate
+        found.append(Spread(row.group, row.term, sd, correlations))
     return found
+
+
+def term_of(fitted: Fitted, coefficient: str) -> Term:
+    """Return the term of the formula that a coefficient belongs to."""
+    columns = fitted.model.design.columns
+    return next(term for term in fitted.model.terms.values() if coefficient in columns[term.columns])
+
+
+def provisional(fitted: Fitted) -> str:
+    """Return the warning that goes with the values of a fit that did not converge; otherwise nothing."""
+    return "" if fitted.converged else "The fit did not converge, so these values are provisional."
 
 
 def group_sizes(fitted: Fitted) -> dict[str, int]:

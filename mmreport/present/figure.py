@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 from urllib.parse import quote
 
 import plotnine as p9
@@ -19,6 +19,9 @@ class Plot(p9.ggplot):
 
     caption = Text()
     alt = Text()
+
+    def __add__(self, other: Any) -> Self:
+        return cast(Self, super().__add__(other))  # plotnine keeps the class, though its annotation does not say so
 
     def described(self, caption: str, alt: str) -> Self:
         """Set the caption and the alt text, and return the plot."""

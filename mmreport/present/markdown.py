@@ -11,9 +11,9 @@ import re
 _MARKUP = re.compile(r"""[\\`*_{}\[\]<>#|$@~^&"']|(?<=-)-|(?<=\.)\.|(?<=:):""")
 _LIST_MARKER = re.compile(r"^(\w+(?=[.)](?:\s|$))|(?=[-+:(%]))")
 
-# Quarto finds shortcodes and caption attributes even behind backslashes, but not behind this invisible word joiner.
-# The filter in our Quarto extension takes it out again.
-_GUARDED_BRACE = "\u2060{"
+# Quarto finds shortcodes and caption attributes even behind backslashes, but not when this invisible word joiner
+# stands before each brace. The filter in our Quarto extension takes it out again.
+_GUARD = "\u2060"
 
 
 def in_quarto() -> bool:
@@ -31,14 +31,14 @@ def code_span(text: str, *, quarto: bool) -> str:
     """Return Markdown for `text` in the code font."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " if "`" in text else ""
-    body = _one_line(text.replace("{", _GUARDED_BRACE) if quarto else text)
+    body = _one_line(re.sub("(?=[{}])", _GUARD, text) if quarto else text)
     return f"{fence}{padding}{body}{padding}{fence}" if body.strip() else ""
 
 
 def attribute(text: str, *, quarto: bool) -> str:
     """Return `text` as the quoted value of an attribute, in Pandoc's syntax or HTML's."""
     value = re.sub(r"[\\${]", lambda found: f"&#{ord(found[0])};", html.escape(_one_line(text)))
-    return '"{}"'.format(value.replace("&#123;", "\u2060&#123;") if quarto else value)
+    return '"{}"'.format(value.replace("&#123;", f"{_GUARD}&#123;") if quarto else value)
 
 
 def identifier(kind: str, label: str) -> str:
@@ -53,8 +53,8 @@ def _one_line(text: str) -> str:
 
 
 def _escape_character(character: str, quarto: bool) -> str:
-    if quarto and character == "{":
-        return _GUARDED_BRACE.replace("{", "\\{")
+    if quarto and character in "{}":
+        return f"{_GUARD}\\{character}"
     if not quarto and character in "$\\":
         return f"<span>&#{ord(character)};</span>"  # MathJax pairs no delimiters across elements
     return "\\" + character

@@ -21,7 +21,7 @@ def as_ratio(estimate: Estimate) -> tuple[Number, str]:
     logarithms = (estimate.estimate, estimate.conf_low, estimate.conf_high)
     values = [math.inf if value > _LARGEST_LOGARITHM else math.exp(value) for value in logarithms]
     if estimate.conf_high - estimate.conf_low < 1 and 1e-3 < values[0] < 1e6:
-        place = max(decimals_for(values[2] - values[1], 2), decimals_for(values[0], 2))
+        place = max(decimals_for(values[2] - values[1], 2), decimals_for(values[0], 2), 2 * (values[0] < 10))
         ratio, low, high = (to_place(value, place) for value in values)
     else:
         ratio, low, high = (fixed(value, 2) if 0.1 <= value < 10 else significant(value, 2) for value in values)

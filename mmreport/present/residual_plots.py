@@ -24,7 +24,9 @@ def residuals(fitted: Fitted, seed: int = 0) -> Plot:
     very many rows a sample is drawn, with the extremes; the running mean uses them all.
     """
     values, name = _residuals(fitted, seed)
-    frame = pd.DataFrame({"x": np.asarray(fitted.linear_predictor), "y": values})
+    # Under separation the linear predictor is only where the search gave up, but the fitted mean has settled.
+    x, scale = (fitted.fitted, "") if fitted.unbounded else (fitted.linear_predictor, facts.on_scale(fitted))
+    frame = pd.DataFrame({"x": np.asarray(x), "y": values})
     drawn, means = frame.iloc[_sample(values, seed)], _binned_means(frame)
     crowded = len(drawn) > 600
     plot = (
@@ -32,7 +34,7 @@ def residuals(fitted: Fitted, seed: int = 0) -> Plot:
         + p9.geom_hline(yintercept=0, color=style.MUTED, size=0.5)
         + p9.geom_point(color=style.PALETTE[0], alpha=0.3 if crowded else 0.6, size=1.4 if crowded else 2, stroke=0)
         + (p9.geom_line(data=means, color=style.PALETTE[1], size=1.1) if len(means) > 1 else None)
-        + _axes(f"Fitted value{facts.on_scale(fitted)}", name)
+        + _axes(f"Fitted value{scale}", name)
     )
     caption = f"{facts.capitalised(name)}s against the fitted values of {code(fitted.model.response)}."
     if len(means) > 1:
@@ -112,4 +114,5 @@ def _binned_means(frame: pd.DataFrame) -> pd.DataFrame:
     """Average within bins of about equal count. Rows with the same fitted value share a bin."""
     bins = int(np.clip(np.sqrt(len(frame)) / 2, 2, 25))
     edges = np.quantile(frame["x"], np.linspace(0, 1, bins + 1)[1:-1])
-    return frame.groupby(np.searchsorted(edges, frame["x"])).mean()
+    rounding = 1e-9 * max(np.ptp(frame["x"]), frame["x"].abs().max())
+    return frame.groupby(np.searchsorted(edges + rounding, frame["x"])).mean()

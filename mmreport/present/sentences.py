@@ -17,7 +17,6 @@ __all__ = ["convergence", "data", "estimates", "model", "residuals", "variance_c
 _PACKAGES = ("numpy", "scipy", "pandas", "numba", "formulaic", "plotnine")
 
 _FEW_LEVELS = 5
-_MOST_CORRELATIONS = 3
 
 
 def data(fitted: Fitted) -> Text:
@@ -25,9 +24,8 @@ def data(fitted: Fitted) -> Text:
     model = fitted.model
     source = f" from {code(model.source)}" if model.source else ""
     groups = [f"{count(size, 'level')} of {code(group)}" for group, size in facts.group_sizes(fitted).items()]
-    used = (
-        f"The model was fitted to {count(fitted.nobs, 'row')}{source}{f', covering {join(groups)}' if groups else ''}."
-    )
+    covering = f", covering {join(groups)}" if groups else ""
+    used = f"The model was fitted to {count(fitted.nobs, 'row')}{source}{covering}."
     dropped = model.rows_given - fitted.nobs
     reasons = "; ".join(f"{reason}: {count(rows)}" for reason, rows in model.dropped.items())
     verb = "was" if dropped == 1 else "were"
@@ -42,15 +40,14 @@ def model(fitted: Fitted) -> Text:
     said = [f"The response, {code(spec.response)}, is described by {kind}, fitted by {facts.method(fitted)}."]
     if spec.success is not None:
         said.append(f"The value {code(spec.success)} counts as a success.")
-    if terms := [code(term) for term in spec.fixed_terms if term not in ("1", INTERCEPT)]:
+    if terms := [code(term) for term in spec.fixed_terms if term != INTERCEPT]:
         said.append(f"The fixed {'effect is' if len(terms) == 1 else 'effects are'} {join(terms, limit=12)}.")
     else:
         said.append("There are no fixed predictors.")
-    for term in spec.design.random:
-        several = len(term.columns) > 1
-        relation = (", independently" if term.independent else ", and may be correlated") * several
-        varying = facts.capitalised(join(map(_effect, term.columns)))
-        said.append(f"{varying} {'vary' if several else 'varies'} by {code(term.group)}{relation}.")
+    for (columns, independent), alike in groupby(spec.design.random, lambda term: (term.columns, term.independent)):
+        varying, groups = facts.capitalised(join(map(_effect, columns))), join(code(term.group) for term in alike)
+        relation = ", independently" if independent else ", and may be correlated"
+        said.append(f"{varying} vary by {groups}{relation}." if len(columns) > 1 else f"{varying} varies by {groups}.")
     if spec.design.offset.any():
         said.append("The model has an offset.")
     if spec.weighted:
@@ -63,6 +60,8 @@ def convergence(fitted: Fitted) -> Text:
     if fitted.unbounded:
         names, verb = join(map(code, fitted.unbounded)), "has" if len(fitted.unbounded) == 1 else "have"
         return Text(f"The fit did not converge, because the data are separated: {names} {verb} no finite estimate.")
+    if groups := fitted.separating_groups:
+        return Text(f"The fit did not converge, because the data are separated by {join(map(code, groups))}.")
     if not fitted.converged:
         return Text("The fit did not converge. Its estimates are provisional, and should not be reported.")
     if fitted.singular:
@@ -86,8 +85,7 @@ def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8) -> Block:
         return Paragraph(Text("No fixed effect has a finite estimate."))
     items = [Text(effects.describe(fitted, estimate, level)) for estimate in chosen[:limit]]
     before = _conditions(fitted) if chosen[0].name != INTERCEPT else ""
-    if not fitted.converged:
-        before = f"These values are provisional, because the fit did not converge. {before}"
+    before = f"{facts.provisional(fitted)} {before}"
     after = f"The table gives {count(len(chosen) - limit, 'more coefficient')}." * (len(chosen) > limit)
     body = Bullets(tuple(items)) if len(items) > 1 else Paragraph(items[0])
     return Stack([Paragraph(Text(before.strip())), body, Paragraph(Text(after))])
@@ -96,12 +94,21 @@ def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8) -> Block:
 def variance_components(fitted: Fitted) -> Text:
     """Say how much each random effect varies, and how much variation is left over."""
     spreads = facts.spreads(fitted)
-    said = [] if fitted.model.design.random else ["The model has no random effects."]
-    for group, rows in groupby((row for row in spreads if row.term), lambda row: row.group):
-        said += _about_group(group, list(rows), facts.group_sizes(fitted)[group])
+    random = [row for row in spreads if row.term]
+    if not random:
+        said = ["The model has no random effects."]
+    elif all(row.term == INTERCEPT for row in random):
+        sizes = join(f"{_size(row)} between levels of {code(row.group)}" for row in random)
+        said = [f"The standard deviation of the intercept is {sizes}."]
+    else:
+        said = [_about_group(group, list(rows)) for group, rows in groupby(random, lambda row: row.group)]
     said += [f"The residual standard deviation is {significant(row.sd)}." for row in spreads if not row.term]
-    if fitted.model.design.random and (scale := facts.on_scale(fitted)):
-        said.append(f"These values are{scale}.")
+    if random and (scale := facts.on_scale(fitted)):
+        said.append(f"Random effects are{scale}.")
+    if any(row.sd == 0 for row in random):
+        said.append("An estimate of zero means that these data show no such variation, not that there is none.")
+    if few := [code(group) for group, levels in facts.group_sizes(fitted).items() if levels < _FEW_LEVELS]:
+        said.append(f"With fewer than {_FEW_LEVELS} levels, the variation of {join(few)} is poorly determined.")
     return Text(" ".join(said))
 
 
@@ -132,7 +139,8 @@ def versions() -> Text:
 def _conditions(fitted: Fitted) -> str:
     """Say what is held equal in the comparison that a coefficient makes."""
     model = fitted.model
-    held = ["the other predictors"] * (len({*model.fixed_terms} - {"1", INTERCEPT}) > 1)
+    terms = {facts.term_of(fitted, name).label for name in fitted.fixef.index}
+    held = ["the other predictors"] * (len(terms - {INTERCEPT}) > 1)
     held += ["the offset"] * bool(model.design.offset.any())
     held += ["the random effects"] * bool(model.design.random and model.family.link.name != "identity")
     return f"Each comparison holds {join(held)} constant." if held else ""
@@ -144,19 +152,12 @@ def _effect(column: str) -> str:
     return f"the {'effect' if '[' in column else 'slope'} of {code(column)}"
 
 
-def _about_group(group: str, rows: list[Spread], levels: int) -> list[str]:
-    sizes = [f"{significant(row.sd)} for {_effect(row.term)}" for row in rows]
-    said = [f"Between levels of {code(group)}, the standard deviation is {join(sizes)}."]
-    pairs = [
-        f"{fixed(value)} between {_effect(other)} and {_effect(row.term)}" if len(rows) > 2 else fixed(value)
-        for row in rows
-        for other, value in row.correlations.items()
-        if value is not None and not math.isnan(value)
-    ]
-    if 0 < len(pairs) <= _MOST_CORRELATIONS:
-        said.append(f"{'The' if len(rows) > 2 else 'Their'} correlation is {join(pairs)}.")
-    if any(row.sd == 0 for row in rows):
-        said.append("An estimate of zero means that these data show no such variation, not that there is none.")
-    if levels < _FEW_LEVELS:
-        said.append(f"With only {count(levels, 'level')}, this variation is poorly determined.")
-    return said
+def _size(row: Spread) -> str:
+    return "unbounded" if math.isinf(row.sd) else significant(row.sd)
+
+
+def _about_group(group: str, rows: list[Spread]) -> str:
+    sizes = join(f"{_size(row)} for {_effect(row.term)}" for row in rows)
+    said = f"Between levels of {code(group)}, the standard deviation is {sizes}."
+    known = [value for row in rows for value in row.correlations.values() if value and not math.isnan(value)]
+    return f"{said} Their correlation is {fixed(known[0])}." if len(rows) == 2 and known else said

@@ -30,6 +30,7 @@ def theme(height: float = 3.6) -> p9.theme:
         panel_grid_major=p9.element_line(color=RULE, size=0.6),
         panel_grid_minor=p9.element_blank(),
         panel_spacing_x=0.035,
+        panel_spacing_y=0.025,
         plot_background=p9.element_rect(fill="white", color="white"),
         legend_position="top",
     )
@@ -50,7 +51,7 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def axis_numbers(breaks: Sequence[float]) -> list[str]:
+def axis_numbers(breaks: Sequence[Any]) -> list[str]:
     """Label an axis as the prose writes numbers, with just enough decimals."""
     sizes = [abs(value) for value in breaks if math.isfinite(value)]
     cleaned = [0 if abs(value) < 1e-12 * max(sizes, default=0) else value for value in breaks]

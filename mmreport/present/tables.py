@@ -70,7 +70,7 @@ def coefficients(fitted: Fitted, level: float = 0.95, *, label: str | None = "co
         column("Estimate", lambda row: row.rounded(row.estimate), "unbounded"),
         column("SE", lambda row: row.rounded(row.std_error)),
         column(f"{facts.confidence(level)} CI", lambda row: row.interval),
-        *([column("df", lambda row: inline.fixed(row.df, 1 if row.df < 1000 else 0))] if has_df else []),
+        *([column("df", lambda row: inline.fixed(row.df, 1))] if has_df else []),
         column("t" if has_df else "z", lambda row: inline.fixed(row.statistic)),
         column("p", lambda row: inline.p_value(row.p_value, named=False)),
     ]
@@ -88,7 +88,7 @@ def ratios(fitted: Fitted, level: float = 0.95, *, label: str | None = "ratios")
         Column(facts.capitalised(name), [ratio for ratio, _ in shown.values()]),
         Column(f"{facts.confidence(level)} CI", [interval for _, interval in shown.values()]),
     ]
-    return Table(columns, "Fixed effects as ratios", "A ratio of 1 means no difference.", label)
+    return Table(columns, "Fixed effects as ratios", _noted(fitted, "A ratio of 1 means no difference."), label)
 
 
 def variance_components(fitted: Fitted, *, label: str | None = "variance-components") -> Table:
@@ -98,15 +98,15 @@ def variance_components(fitted: Fitted, *, label: str | None = "variance-compone
     columns = [
         Column("Group", ["" if row.correlations else row.group for row in rows], numeric=False),
         Column("Effect", [row.term for row in rows], numeric=False),
-        Column("SD", [inline.significant(row.sd) for row in rows]),
-        Column("Variance", [inline.significant(row.sd**2) for row in rows]),
+        Column("SD", [inline.significant(row.sd).replace("∞", "unbounded") for row in rows]),
+        Column("Variance", [inline.significant(row.sd**2).replace("∞", "") for row in rows]),
         *(
             Column("Correlation" if width == 1 else f"r{k + 1}", [_correlation(row, k) for row in rows])
             for k in range(width)
         ),
     ]
     note = "r1 is the correlation with the first effect of the group, r2 with the second, and so on." * (width > 1)
-    return Table(columns, f"Variance components{facts.on_scale(fitted)}", note, label)
+    return Table(columns, f"Variance components{facts.on_scale(fitted)}", _noted(fitted, note), label)
 
 
 def messages(fitted: Fitted, *, label: str | None = "messages") -> Table:
@@ -148,9 +148,11 @@ def _coefficient_note(fitted: Fitted, found: list[Estimate]) -> str:
         notes.append("An unbounded term has no finite estimate, because of separation.")
     if fitted.redundant:
         notes.append(f"Dropped as redundant: {inline.names(fitted.redundant)}.")
-    if not fitted.converged:
-        notes.append("The fit did not converge, so all values are provisional.")
-    return " ".join(notes)
+    return _noted(fitted, *notes)
+
+
+def _noted(fitted: Fitted, *notes: str) -> str:
+    return " ".join(filter(None, [*notes, facts.provisional(fitted)]))
 
 
 def _last_correlation(row: Spread) -> int:

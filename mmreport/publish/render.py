@@ -22,6 +22,8 @@ _PACKAGE = Path(__file__).parents[1]
 TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
 
 _PARAMETERS = "MMREPORT_PARAMETERS"
+_ERROR_START = re.compile(r"An error occurred while executing|^(ERROR|Error)\b|\b\w*(Error|Exception): ", re.MULTILINE)
+_ERROR_END = re.compile(r"^(?:Stack trace:|stack traceback:|WARN: Error encountered)", re.MULTILINE)
 
 
 def parameters() -> dict[str, Any]:
@@ -110,10 +112,5 @@ def _check(page: Path, succeeded: bool, printed: str) -> None:
 
 def _cause(printed: str) -> str:
     """Keep the failing cell and its error, without Quarto's progress before them or its own stack after them."""
-    start = re.search(
-        r"An error occurred while executing|^(ERROR|Error)\b|\b\w*(Error|Exception): ", printed, re.MULTILINE
-    )
-    report = printed[start.start() :] if start else printed
-    return re.split(r"^(?:Stack trace:|stack traceback:|WARN: Error encountered)", report, flags=re.MULTILINE)[
-        0
-    ].strip()
+    start = _ERROR_START.search(printed)
+    return _ERROR_END.split(printed[start.start() if start else 0 :])[0].strip()

@@ -38,10 +38,11 @@ def report(fit: Fit, path: str | os.PathLike[str], title: str | None = None, *, 
         raise TypeError(f"report() takes the result of mmreport.fit() first, not a {type(fit).__name__}.")
     model = fit.model
     kind = "mixed model" if model.design.random else "regression model"
+    default = f"A binomial {kind}" if model.response.startswith("cbind(") else f"A {kind} of {model.response}"
     return render(
         TEMPLATES / "report.qmd",
         Output.checked(path, to, data=model.source),
         parameters={"fit": "fit.pickle"},
         files={"fit.pickle": pickle.dumps(fit)},
-        metadata={"title": title or f"A {kind} of {model.response}", "subtitle": code(model.formula)},
+        metadata={"title": title or default, "subtitle": code(model.formula)},
     )

@@ -2,7 +2,7 @@
 -- Shortcodes have been expanded by now, and the text can be given back exactly as it was.
 
 local function unguard(text)
-  return (text:gsub("\u{2060}{", "{"))
+  return (text:gsub("\u{2060}([{}])", "%1"))
 end
 
 local function unguard_text(element)
