@@ -26,7 +26,7 @@ def describe(fitted: Fitted, estimate: Estimate, level: float) -> str:
     if name == INTERCEPT or any(term.full):  # the mean of a level: that it differs from zero is no finding
         return f"{claim} ({evidence})."
     doubt = " The data leave its direction open." if estimate.conf_low < 0 < estimate.conf_high else ""
-    return f"{claim} ({evidence}; {inline.p_value(estimate.p_value)}).{_caveat(fitted, term)}{doubt}"
+    return f"{claim} ({evidence}; {inline.p_value(estimate.p_value)}).{doubt}{_caveat(fitted, term)}"
 
 
 def _setting(fitted: Fitted, term: Term, name: str) -> str | None:

@@ -13,7 +13,6 @@ from mmreport.present.inline import count, fixed, percent
 from mmreport.present.text import code
 
 _MOST_POINTS = 4000
-_EXTREMES = 50
 _SMALLEST_TAIL = 1e-300
 
 
@@ -56,7 +55,7 @@ def normal_quantiles(fitted: Fitted, seed: int = 0) -> Plot:
     """
     values, name = _residuals(fitted, seed)
     size = len(values)
-    ranks = _with_extremes(style.evenly_spaced(size, _MOST_POINTS // 4), size, tail=500)
+    ranks = _with_tails(style.evenly_spaced(size, _MOST_POINTS // 4), size, points=100)
     frame = pd.DataFrame({"x": special.ndtri((ranks + 0.5) / size), "y": np.sort(values)[ranks]})
     lower, upper = np.quantile(values, [0.25, 0.75])
     slope, middle = (upper - lower) / (2 * special.ndtri(0.75)), (upper + lower) / 2
@@ -102,11 +101,12 @@ def _sample(values: NDArray, seed: int) -> NDArray:
     """Choose the rows to draw."""
     size = len(values)
     ranks = np.random.default_rng(seed).choice(size, min(size, _MOST_POINTS), replace=False)
-    return np.argsort(values)[_with_extremes(ranks, size, _EXTREMES)]
+    return np.argsort(values)[_with_tails(ranks, size, points=4)]
 
 
-def _with_extremes(ranks: NDArray, size: int, tail: int) -> NDArray:
-    ends = np.arange(min(tail, size))
+def _with_tails(ranks: NDArray, size: int, points: int) -> NDArray:
+    """Add the extremes, and ranks at widening steps inwards, so that thinning leaves no false gap in the tails."""
+    ends = np.geomspace(1, min(size, 5 * size / len(ranks)), points).astype(int) - 1
     return np.unique(np.concatenate([ranks, ends, size - 1 - ends]))
 
 

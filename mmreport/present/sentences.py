@@ -17,6 +17,7 @@ __all__ = ["convergence", "data", "estimates", "model", "residuals", "variance_c
 _PACKAGES = ("numpy", "scipy", "pandas", "numba", "formulaic", "plotnine")
 
 _FEW_LEVELS = 5
+_FEW_ROWS = 30
 
 
 def data(fitted: Fitted) -> Text:
@@ -82,7 +83,8 @@ def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8) -> Block:
     found = facts.estimates(fitted, level)
     chosen = [estimate for estimate in found if estimate.name != INTERCEPT] or found
     if not chosen:
-        return Paragraph(Text("No fixed effect has a finite estimate."))
+        reason = "No fixed effect has a finite estimate." if fitted.unbounded else "The model has no fixed effects."
+        return Paragraph(Text(reason))
     items = [Text(effects.describe(fitted, estimate, level)) for estimate in chosen[:limit]]
     before = _conditions(fitted) if chosen[0].name != INTERCEPT else ""
     before = f"{facts.provisional(fitted)} {before}"
@@ -121,7 +123,8 @@ def residuals(fitted: Fitted) -> Text:
         ]
     else:
         said = ["Scaled residuals are in units of the residual standard deviation."]
-    if any(row.term and row.sd for row in facts.spreads(fitted)):
+    sizes = facts.group_sizes(fitted)
+    if any(row.term and row.sd and fitted.nobs < _FEW_ROWS * sizes[row.group] for row in facts.spreads(fitted)):
         said.append(
             "Where groups have few rows, expect them to be a little too narrow and to rise slightly with the fitted "
             "value, because the group effects come from the same rows and are shrunk towards zero."
