@@ -45,7 +45,8 @@ def fit(formula, data, family="gaussian", *, link=None, reml=None, weights=None,
 def _fit(model: Model, reml: bool, problem: Problem) -> Fit:
     objective = objective_for(model, problem, reml)
     optimum = maximise(objective)
-    result = Fit(model, reml, problem, optimum, objective.vcov if is_gaussian(model) else None)
+    from mmreport.core.uncertainty import joint_vcov
+    result = Fit(model, reml, problem, optimum, objective.vcov if is_gaussian(model) else joint_vcov(objective, optimum.unbounded))
     if not result.converged:
         warnings.warn(result.messages[0].text, ConvergenceWarning, stacklevel=3)
     return result

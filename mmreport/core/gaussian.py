@@ -33,6 +33,8 @@ class Gaussian(Objective):
         The inverse Cholesky factor of [X y]ᵀV⁻¹[X y].
     """
 
+    restarts = (0.0, 1.0, 30.0)
+
     def __init__(self, problem: Problem, y: Vector, reml: bool, lambdas: Sequence[Matrix]) -> None:
         super().__init__(problem, 0, lambdas)
         (p, n), self.reml = problem.x.shape, reml

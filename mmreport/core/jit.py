@@ -57,19 +57,25 @@ def viewer(function: Function) -> Function:
     return register_jitable(**_OPTIONS | {"_nrt": True})(function)
 
 
-class _CompileNotice(event.Listener):
-    """Explains the pause the first time that a process finds a kernel missing from the cache."""
+class _Compilations(event.Listener):
+    """Explains the pause when a kernel is missing from the cache, and shortens it."""
 
-    given = False
+    def __init__(self) -> None:
+        self._explained, self._levels = False, list[Any]()
 
     def on_start(self, compilation: event.Event) -> None:
-        if not self.given and compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
-            self.given = True
-            often = "once" if _CACHE else "in every session, because no cache folder is writable"
-            print(f"mmreport: compiling the fitting code for this computer (up to 20 s, {often}).", file=sys.stderr)
+        config: Any = numba.config
+        self._levels.append(config.OPT)
+        if str(compilation.data["dispatcher"].py_func.__module__).startswith(__package__):
+            config.OPT = type(config.OPT)(min(config.OPT, 2))  # level 3 takes a third longer to gain 3%
+            if not self._explained:
+                often = "once" if _CACHE else "in every session, because no cache folder is writable"
+                print(f"mmreport: compiling the fitting code (up to 20 s, {often}).", file=sys.stderr)
+            self._explained = True
 
     def on_end(self, compilation: event.Event) -> None:
-        pass
+        config: Any = numba.config
+        config.OPT = self._levels.pop()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _Compilations())

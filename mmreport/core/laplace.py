@@ -16,6 +16,7 @@ from mmreport.core.objective import Objective, Squares, add_outer, variance_step
 from mmreport.core.pattern import Pattern
 from mmreport.core.problem import Problem
 from mmreport.core.rows import Rows, assemble, collect, expand, row_variances
+from mmreport.core.search import Point
 from mmreport.core.views import Matrix, Vector, lane, loose, matrix, take_matrix
 
 _MOST_STEPS = 200
@@ -42,7 +43,7 @@ class Laplace(Objective):
     """
 
     sigma = 1.0
-    curved = True  # whether evaluations find the information
+    restarts = (0.0, 1.0, 3.0)
 
     def __init__(
         self, problem: Problem, response: Response, constant: float, eta: Vector, lambdas: Sequence[Matrix]
@@ -50,15 +51,18 @@ class Laplace(Objective):
         (p, n), q = problem.x.shape, problem.pattern.size
         super().__init__(problem, p, lambdas)
         self.start[:p] = np.einsum("ij,j->i", problem.x, eta - response.offset) / n
-        self.response, self._constant, self._guess = response, constant, eta
+        self.response, self._constant, self._guess = response, constant, eta.copy()
         self._state = _State(np.empty((6, n)), np.empty((2, q)))
         self._sensitivities = np.empty((len(self.start), q))  # of the modes, to each parameter
         self.eta = self._state.by_row[_ETA]
 
-    def chart(self, lambdas: Sequence[Matrix], x: Vector) -> Vector:
+    def _chart(self, lambdas: Sequence[Matrix], x: Vector) -> Vector:
         """Parameterise afresh, which makes the sensitivities useless."""
         self._last: Vector | None = None
-        return super().chart(lambdas, x)
+        return super()._chart(lambdas, x)
+
+    def _polished(self, point: Point) -> Point:
+        return self(point.x)
 
     def unbounded(self) -> Matrix:
         """The directions of β that only rows fitted as impossible or certain have any say in."""
@@ -81,6 +85,7 @@ class Laplace(Objective):
         if self.curved:
             _inform(curvature, self._sensitivities, state, problem.x, self.squares, *system)
         self._last, self.beta, self.modes = x, x[: self.fixed], state.by_effect[_B]
+        self._guess[:] = self.eta
         return value + self._constant
 
     def _find_modes(self, x: Vector) -> float:
@@ -89,10 +94,8 @@ class Laplace(Objective):
         step = np.zeros(len(x)) if self._last is None else x - self._last
         size = _predict(state, x, step, self._sensitivities, problem.x, self.response.offset, *self._design)
         if self._last is None:
-            self.eta[:] = self._guess
+            self.eta[:], size = self._guess, 1.0 if self.evaluations < 2 else 0.0
         tolerance, before = max(_LOOSEST * min(size, 1.0), _TIGHTEST), math.inf
-        if self._last is None:
-            tolerance = 1e-3
         for _ in range(_MOST_STEPS):
             logdet, change = _newton_step(state, self.response, self.squares.lambdas, self.factor, *self._design)
             if not change > tolerance or before < change < 1e-6:  # found, failed, or down to rounding error

@@ -1,7 +1,7 @@
 """What every objective shares: the buffers of a factorisation, and the step from θ to Σ and back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -15,8 +15,11 @@ from mmreport.core.jit import kernel, part
 from mmreport.core.pattern import Pattern, block, square
 from mmreport.core.problem import Problem
 from mmreport.core.search import Point
-from mmreport.core.structures import Structure
+from mmreport.core.structures import Slope, Structure
+from mmreport.core.threads import blas_threads
 from mmreport.core.views import Batch, Matrix, Vector, lane, matrix
+
+_STEP = 1e-5  # for differences, in standard errors
 
 
 class Squares(NamedTuple):
@@ -25,7 +28,7 @@ class Squares(NamedTuple):
     lambdas: Vector
     sums: Vector  # S, summed over the levels
     gradients: Vector  # G
-    slopes: Vector  # ∂Σ/∂θ, one for each parameter
+    derivatives: Vector  # ∂Σ/∂θ, one for each parameter
     sizes: NDArray[np.int64]  # each term's number of parameters
 
 
@@ -41,44 +44,69 @@ class Objective(ABC):
         The fixed effects, and the conditional modes of the random effects.
     sigma : float
         The scale that Λ is relative to.
-    lambdas, sums, gradients : list of ndarray
-        For each term: Λ, the sum of the diagonal blocks of S, and G.
+    lambdas, slopes : list
+        Each term's Λ, and the gradient in its Σ.
     """
 
     beta: Vector
     modes: Vector
     sigma: float
+    restarts: tuple[float, ...]  # sizes of Λ from which to look for a second maximum
+    curved = True  # whether evaluations need to find the curvature
 
     def __init__(self, problem: Problem, fixed: int, lambdas: Sequence[Matrix]) -> None:
         self.problem, self.fixed, self.evaluations = problem, fixed, 0
-        self.start = self.chart(lambdas, np.zeros(fixed))
-        widths, sizes = [term.width for term in problem.terms], [structure.size for structure in self.structures]
-        self._parts = _slices(sizes, fixed)
+        self.start = self._chart(lambdas, np.zeros(fixed))
+        widths = [term.width for term in problem.terms]
+        sizes = [term.structure.count(term.width) for term in problem.terms]
+        self._parts = [slice(a, b) for a, b in pairwise(accumulate(sizes, initial=fixed))]
         flat = np.empty((5, sum(k * k for k in widths)))
-        slopes = np.empty(sum(size * k * k for size, k in zip(sizes, widths, strict=True)))
-        self.squares = Squares(flat[0], flat[1], flat[2], slopes, np.array(sizes, np.int64))
-        self.lambdas, self.sums, self.gradients = (_split(flat[i], [(k, k) for k in widths]) for i in range(3))
-        self._slopes = _split(slopes, [(size, k, k) for size, k in zip(sizes, widths, strict=True)])
+        derivatives = np.empty(sum(size * k * k for size, k in zip(sizes, widths, strict=True)))
+        self.squares = Squares(flat[0], flat[1], flat[2], derivatives, np.array(sizes, np.int64))
+        self.lambdas, sums, gradients = (_split(flat[i], [(k, k) for k in widths]) for i in range(3))
+        self.slopes = list(map(Slope, gradients, sums, (term.levels for term in problem.terms)))
+        self._derivatives = _split(derivatives, [(size, k, k) for size, k in zip(sizes, widths, strict=True)])
         store, pivots, scratch = buffer_sizes(problem, len(problem.x) + sum(sizes) + 1)
-        self.factor = Factor(*np.empty((4, store)), flat[3], flat[4], np.empty(pivots))  # type: ignore[call-arg]
-        self.scratch = np.empty(scratch)
+        self.factor = Factor._make([*np.empty((4, store)), flat[3], flat[4], np.empty(pivots)])
+        self.scratch, self._ones = np.empty(scratch), np.ones(len(self.start))
 
-    def chart(self, lambdas: Sequence[Matrix], x: Vector) -> Vector:
-        """Parameterise afresh around each term's Λ. Return the vector for them, with the rest taken from `x`."""
+    def move(self, lambdas: Sequence[Matrix], x: Vector) -> Point:
+        """Evaluate at each term's given Λ, with the `fixed` parameters taken from the front of `x`."""
+        return self(self._chart(lambdas, x))
+
+    def _chart(self, lambdas: Sequence[Matrix], x: Vector) -> Vector:
+        """Parameterise afresh around each term's Λ. Return the whole vector."""
         charts = [term.structure.around(lambda_) for term, lambda_ in zip(self.problem.terms, lambdas, strict=True)]
         self.structures: list[Structure] = [structure for structure, _ in charts]
         return np.concatenate([x[: self.fixed], *(theta for _, theta in charts)])
 
     def __call__(self, x: Vector) -> Point:
         """Evaluate at `x`. A point where the arithmetic fails has a value that is not finite."""
-        for structure, where, lambda_, slopes in zip(self.structures, self._parts, self.lambdas, self._slopes):  # noqa: B905
-            structure.expand(x[where], lambda_, slopes)
-        gradient, curvature, scale = np.zeros(len(x)), np.zeros((len(x), len(x))), np.ones(len(x))
-        value = self._evaluate(x, gradient, curvature)
-        for structure, where, g in zip(self.structures, self._parts, self.gradients):  # noqa: B905
-            structure.pull_back(x[where], g, where.start, gradient, curvature, scale)
-        self.point, self.evaluations = Point(x, value, gradient, curvature, scale), self.evaluations + 1
+        for t, structure in enumerate(self.structures):
+            structure.expand(x[self._parts[t]], self.lambdas[t], self._derivatives[t])
+        gradient, curvature = np.zeros(len(x)), np.zeros((len(x), len(x)))
+        with blas_threads(self.problem.pattern.remainder):
+            value = self._evaluate(x, gradient, curvature)
+        self.point = Point(x, value, gradient, curvature, self._ones.copy())
+        for t, structure in enumerate(self.structures):
+            structure.pull_back(self.slopes[t], self.point, self._parts[t].start)
+        self.evaluations += 1
         return self.point
+
+    def nearby(self, point: Point) -> Iterator[tuple[float, Vector]]:
+        """Evaluate a small step from a point along each parameter. Give the step, and the observed Hessian's row."""
+        steps = _STEP / np.sqrt(np.maximum(point.curvature.diagonal(), point.scale**-2))
+        self.curved = False
+        base = self._polished(point).gradient
+        for step, x in zip(steps.tolist(), point.x + np.diag(steps), strict=True):
+            yield step, (self(x).gradient - base) / step
+        self.curved = True
+
+    def exactly(self, x: Vector) -> Point:
+        """Evaluate, with the observed Hessian for the curvature."""
+        point = self(x)
+        hessian = np.array([row for _, row in self.nearby(point)])
+        return point._replace(curvature=(hessian + hessian.T) / 2)
 
     def unbounded(self) -> Matrix:
         """Orthonormal directions, one to a row, in which β is running off to infinity."""
@@ -97,13 +125,13 @@ class Objective(ABC):
                 blocks.append(dense[at[:, None] * pattern.remainder + at])
         return blocks
 
+    def _polished(self, point: Point) -> Point:
+        """The last point, with a gradient precise enough to take differences of."""
+        return point
+
     @abstractmethod
     def _evaluate(self, x: Vector, gradient: Vector, curvature: Matrix) -> float:
         """Return the deviance. Write each term's G, the gradient in the `fixed` parameters, and the information."""
-
-
-def _slices(sizes: Sequence[int], first: int = 0) -> list[slice]:
-    return [slice(a, b) for a, b in pairwise(accumulate(sizes, initial=first))]
 
 
 def _split(flat: Vector, shapes: Sequence[tuple[int, ...]]) -> list[NDArray]:
@@ -146,5 +174,5 @@ def variance_steps(out: Matrix, a: Matrix, squares: Squares, pattern: Pattern) -
         for _ in range(squares.sizes[t]):
             clear(lane(out[row, : term.start]))
             clear(lane(out[row, term.start + term.width * term.levels :]))
-            transform(block(out[row:], term)[:1], matrix(squares.slopes, at, term.width, term.width), block(a, term))
+            transform(block(out[row:], term)[:1], matrix(squares.derivatives, at, term.width, term.width), block(a, term))
             row, at = row + 1, at + term.width * term.width

@@ -1,18 +1,22 @@
 """Runs the search until its result can be certified as a maximum of the likelihood."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mmreport.core.objective import Objective
 from mmreport.core.search import Point, descend, propose
 from mmreport.core.structures import SINGULAR
+from mmreport.core.threads import blas_threads
 from mmreport.core.views import Matrix, Vector
 from mmreport.errors import ModelError
 
 CERTIFIED = 1e-6  # the most that the deviance may still be predicted to fall
-_STEPS, _ROUNDS = 10, 40  # evaluations between changes of parameterisation, and how many such changes
+_ROUNDS, _STEPS = 20, 12  # a round is some scoring leaps, then this many Newton steps in one parameterisation
+_QUICK_ROUNDS = 3  # after these the average information is not working, and the observed Hessian takes over
+_FAR = 0.3  # predicted fall for each random effect, above which a leap beats a Newton step
+_FOOTHOLD = 0.01  # the reliability that the first leaps leave in every direction, since Λ = 0 is a saddle
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,50 +39,106 @@ class Optimum:
 
 
 def maximise(objective: Objective) -> Optimum:
-    """Search from the objective's start."""
-    point = objective(objective.start)
-    if not math.isfinite(point.value):
-        raise ModelError(
-            "The likelihood cannot be computed at the start. Check `start`, and any offset, for huge values."
-        )
-    for _ in range(_ROUNDS):
+    """Search from the objective's start, and from others where that may have missed the highest maximum.
+
+    The objective is left at the result.
+    """
+    with blas_threads(objective.problem.pattern.remainder):
+        point = objective(objective.start)
+        if not math.isfinite(point.value):
+            raise ModelError("The likelihood cannot be computed at the start. Look for huge values in any offset.")
+        best = _climb(objective, point, leap=True)
+        if not _may_have_rivals(objective, best):
+            return best
+        for size in objective.restarts:
+            point = objective.move([size * np.eye(len(lambda_)) for lambda_ in best.lambdas], best.beta)
+            rival = _climb(objective, point, leap=not size) if math.isfinite(point.value) else best
+            best = rival if rival.certified and rival.deviance < best.deviance - CERTIFIED else best
+        objective.move(best.lambdas, best.beta)
+        return replace(best, evaluations=objective.evaluations)
+
+
+def _may_have_rivals(objective: Objective, optimum: Optimum) -> bool:
+    """Second maxima come with a singular fit to few levels, or to few rows for each effect."""
+    terms, effects = objective.problem.terms, objective.problem.pattern.size
+    thin = any(term.levels <= 10 for term in terms) or objective.problem.x.shape[1] < 1.4 * effects
+    return thin and effects <= 2000 and not len(optimum.unbounded) and any(map(len, _empty(objective, SINGULAR)))
+
+
+def _climb(objective: Objective, point: Point, leap: bool) -> Optimum:
+    """Find the maximum nearest to the point that was evaluated last."""
+    for round_ in range(_ROUNDS):
         before = point.value
-        point, finished = descend(objective, point, _STEPS)
-        if objective.point is not point:
-            point = objective(point.x)
-        shortfall, lambdas = _certify(objective, point)
-        if finished and (shortfall < CERTIFIED or before - point.value < CERTIFIED and lambdas is objective.lambdas):
+        point = _leap(objective, point, 0.0 if round_ else _FOOTHOLD) if leap or round_ else point
+        if round_ < _QUICK_ROUNDS:
+            point, finished = descend(objective, point, _STEPS)
+        else:
+            point, finished = descend(objective.exactly, objective.exactly(point.x), _STEPS)
+        shortfall = propose(point, np.zeros(point.curvature.shape), 1.0)[1]
+        point = point if point is objective.point else objective(point.x)
+        shortfall = max(shortfall, _score(objective)[1]) if math.isfinite(point.value + shortfall) else math.inf
+        stuck = round_ > _QUICK_ROUNDS and not before - point.value > CERTIFIED
+        if (finished and shortfall < CERTIFIED) or stuck or shortfall == math.inf:
             break
-        point = objective(objective.chart(lambdas, point.x))
-    point = _snap(objective, point)
-    lambdas = [lambda_.copy() for lambda_ in objective.lambdas]
-    beta, modes = objective.beta.copy(), objective.modes.copy()
+    value = _snap(objective, point).value
+    lambdas, modes = [lambda_.copy() for lambda_ in objective.lambdas], objective.modes.copy()
     return Optimum(
-        point.value, beta, objective.sigma, lambdas, modes, shortfall, objective.evaluations, objective.unbounded()
+        value, objective.beta, objective.sigma, lambdas, modes, shortfall, objective.evaluations, objective.unbounded()
     )
 
 
-def _certify(objective: Objective, point: Point) -> tuple[float, list[Matrix]]:
-    """The largest fall in deviance that a Newton step or an added variance promises, and each Λ to go on from."""
-    shortfall, lambdas = propose(point, np.zeros_like(point.curvature), 1.0)[1], objective.lambdas
-    for t, (term, structure) in enumerate(zip(objective.problem.terms, objective.structures, strict=True)):
-        for v in structure.additions(objective.gradients[t]):
-            slope, information = v @ objective.gradients[t] @ v, (v @ objective.sums[t] @ v) ** 2 / term.levels
-            if slope < 0 and slope**2 > 2 * information * max(shortfall, CERTIFIED):
-                shortfall, added = slope**2 / (2 * information), v * math.sqrt(-slope / information)
-                lambdas = [*objective.lambdas]
-                lambdas[t] = np.linalg.qr(np.vstack([lambdas[t].T, added]), mode="r").T
-    return shortfall, lambdas
+def _score(objective: Objective, share: float = 1.0, floor: float = 0.0) -> tuple[list[Matrix], float]:
+    """Each term's Λ after a share of a scoring step, and the predicted fall in deviance."""
+    lambdas, total = [], 0.0
+    for structure, lambda_, slope in zip(objective.structures, objective.lambdas, objective.slopes, strict=True):
+        new, gain = structure.score(lambda_, slope, share, floor)
+        lambdas.append(new)
+        total += gain
+    return lambdas, total
+
+
+def _leap(objective: Objective, point: Point, floor: float) -> Point:
+    """Take scoring steps in Σ, which cross orders of magnitude and bring back a variance that has vanished."""
+    for leaps in range(8 if objective.lambdas else 0):
+        lambdas, gain = _score(objective, 1.0, floor)
+        if leaps and gain < _FAR * objective.problem.pattern.size:
+            break
+        kept = [lambda_.copy() for lambda_ in objective.lambdas]
+        slopes = [slope._replace(g=slope.g.copy(), s=slope.s.copy()) for slope in objective.slopes]
+        trial = objective.move(lambdas, _newton_step(point, objective.fixed))
+        for share in (0.25, 0.03):
+            if not trial.value < point.value:
+                steps = map(lambda term, *at: term.structure.score(*at, share, 0.0), objective.problem.terms, kept, slopes)
+                trial = objective.move([lambda_ for lambda_, _ in steps], point.x)
+        if not trial.value < point.value:
+            return objective.move(kept, point.x)
+        point = trial
+    return point
+
+
+def _newton_step(point: Point, size: int) -> Vector:
+    """The first so many parameters after a step with the rest held still."""
+    if not size:
+        return point.x
+    x, gradient, scale = point.x[:size], point.gradient[:size], point.scale[:size]
+    part = Point(x, point.value, gradient, point.curvature[:size, :size].copy(), scale)
+    return x + propose(part, np.zeros((size, size)), 3.0)[0]
+
+
+def _empty(objective: Objective, below: float) -> list[Matrix]:
+    pairs = zip(objective.structures, objective.lambdas, strict=True)
+    return [structure.empty_directions(lambda_, below) for structure, lambda_ in pairs]
 
 
 def _snap(objective: Objective, point: Point) -> Point:
     """Set variances that are all but zero to zero, unless that costs likelihood."""
-    kept, snapped = [lambda_.copy() for lambda_ in objective.lambdas], []
-    empty = [
-        structure.empty_directions(lambda_, 30 * SINGULAR) for structure, lambda_ in zip(objective.structures, kept)
-    ]
-    if not any(map(len, empty)):
-        return point
-    snapped = [lambda_ - axes.T @ axes @ lambda_ for lambda_, axes in zip(kept, empty, strict=True)]
-    trial = objective(objective.chart(snapped, point.x))
-    return trial if trial.value < point.value + 1e-8 else objective(objective.chart(kept, point.x))
+    for below in (30 * SINGULAR, SINGULAR):
+        empty = _empty(objective, below)
+        if not any(map(len, empty)):
+            break
+        kept = [lambda_.copy() for lambda_ in objective.lambdas]
+        trial = objective.move([was - axes.T @ axes @ was for was, axes in zip(kept, empty, strict=True)], point.x)
+        if trial.value < point.value + CERTIFIED / 10:
+            return trial
+        point = objective.move(kept, point.x)
+    return point

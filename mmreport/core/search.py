@@ -11,6 +11,8 @@ from mmreport.core.lapack import cholesky, cholesky_solve, eigen
 from mmreport.core.views import Matrix, Vector, lane, matrix, take_matrix
 
 NEGLIGIBLE = 1e-9  # a fall in deviance that no printed digit would show
+_FAINT = 1e-5  # and one that rounding can hide
+_NEAR = 1.0  # a predicted fall below which the curvature is steady enough to learn from
 _FLAT = 1e-10  # curvature that is rounding error beside the largest
 
 
@@ -32,27 +34,47 @@ def propose(point: Point, correction: Matrix, radius: float) -> tuple[Vector, fl
 
 
 def descend(objective: Callable[[Vector], Point], point: Point, most: int) -> tuple[Point, bool]:
-    """Go downhill until the predicted fall is negligible, or for at most so many evaluations. Return their number too."""
-    radius, correction = 1.0, np.zeros_like(point.curvature)
+    """Go downhill for at most so many steps. Return the best point, and whether the predicted fall is negligible."""
+    radius, correction = 1.0, np.zeros(point.curvature.shape)
+    step, gain, length = propose(point, correction, radius)
     for _ in range(most):
-        step, gain, length = propose(point, correction, radius)
         if not gain > NEGLIGIBLE:
-            return point, True
+            break
         trial = objective(point.x + step)
-        noise = 1e-13 * abs(point.value)
-        ratio = (point.value - trial.value + noise) / (gain + noise)
-        if ratio > 1e-3:
-            _learn(correction, step, point.gradient, trial.gradient, trial.curvature)
-            point = trial
+        ratio = _fall(point, trial, step, gain) / gain
+        if ratio > 1e-3 and gain < _NEAR:
+            _learn(correction, step, point.gradient, point.curvature, trial.gradient, trial.curvature, np.empty((2, len(step))))
+        else:
+            correction.fill(0.0)
+        point = trial if ratio > 1e-3 else point
         radius = max(radius, 2 * length) if ratio > 0.7 else radius if ratio > 0.2 else length / 3
-    return point, False
+        step, gain, length = propose(point, correction, radius)
+    return point, not gain > NEGLIGIBLE
 
 
-def _learn(correction, step, before, after, curvature):
-    miss = after - before - (curvature + correction) @ step
-    d = miss @ step
-    if np.abs(step).max() < 0.1 and abs(d) > 1e-2 * np.linalg.norm(miss) * np.linalg.norm(step):
-        correction += np.outer(miss, miss) / d
+def _fall(point: Point, trial: Point, step: Vector, gain: float) -> float:
+    """How far the value fell. Near the end that is lost in rounding, but the gradients still show it."""
+    fall = point.value - trial.value
+    if gain < _FAINT and abs(fall) < 10 * _FAINT:
+        return -float((point.gradient + trial.gradient) @ step) / 2
+    return fall
+
+
+@kernel
+def _learn(
+    correction: Matrix, step: Vector, old_slope: Vector, old: Matrix, new_slope: Vector, new: Matrix, scratch: Matrix
+) -> None:
+    """A BFGS update of the correction, so that the corrected curvature explains the change in the gradient."""
+    seen, expected = scratch[0], scratch[1]
+    for i in range(len(step)):
+        ahead = dot(new[i], step)
+        seen[i] = new_slope[i] - old_slope[i] + (ahead - dot(old[i], step)) / 2
+        expected[i] = ahead + dot(correction[i], step)
+    along_seen, along_expected = dot(seen, step), dot(expected, step)
+    if along_seen > 0.02 * along_expected > 0:
+        for i in range(len(step)):
+            for j in range(len(step)):
+                correction[i, j] += seen[i] * seen[j] / along_seen - expected[i] * expected[j] / along_expected
 
 
 @part
@@ -94,22 +116,22 @@ def _trust_step(
 
 @part
 def _solve_on_axes(x: Vector, values: Vector, radius: float) -> float:
-    """Overwrite the gradient by the step, for a model with the given ascending curvatures. Return the predicted fall."""
-    flat = _FLAT * max(abs(values[0]), abs(values[-1])) + 1e-100
-    shift = max(flat - values[0], 0.0)
+    """Overwrite the gradient by the step, for a model with the given curvatures, and return the predicted fall.
+
+    Negative curvature counts by its size. Near Λ = 0 it holds over so short a range that trusting it stalls the search.
+    """
+    shift = _FLAT * max(abs(values[0]), abs(values[-1])) + 1e-100
     for _ in range(100):  # Newton's method on 1/length, which rises to the root from below
         squared, derivative = 0.0, 0.0
         for i in range(len(x)):
-            squared += (x[i] / (values[i] + shift)) ** 2
-            derivative += (x[i] / (values[i] + shift)) ** 2 / (values[i] + shift)
+            squared += (x[i] / (abs(values[i]) + shift)) ** 2
+            derivative += x[i] ** 2 / (abs(values[i]) + shift) ** 3
         if squared <= (1.01 * radius) ** 2:
             break
         shift += squared / derivative * (np.sqrt(squared) / radius - 1)
     gain = 0.0
     for i in range(len(x)):
-        move = -x[i] / (values[i] + shift)
-        if i == 0 and values[0] < -flat and squared < radius**2:  # at a saddle only the curvature shows the way down
-            move = np.copysign(np.sqrt(move**2 + radius**2 - squared), move)
-        gain -= move * (x[i] + values[i] * move / 2)
+        move = -x[i] / (abs(values[i]) + shift)
+        gain -= move * (x[i] + abs(values[i]) * move / 2)
         x[i] = move
     return gain

@@ -2,32 +2,30 @@
 
 from abc import ABC, abstractmethod
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from mmreport.core.jit import kernel
+from mmreport.core.search import Point
 from mmreport.core.views import Batch, Matrix, Vector
 from mmreport.core.whiten import Basis, standardise, whiten
 
 SINGULAR = 1e-4  # a whitened standard deviation below this counts as zero
 
 
+class Slope(NamedTuple):
+    """What an evaluation tells a term about its covariance."""
+
+    g: Matrix  # G, the gradient of the deviance in Σ
+    s: Matrix  # S summed over the levels. The expected Hessian in Σ is about S ⊗ S / levels.
+    levels: int
+
+
 class Structure(ABC):
-    """One parameterisation of a term's covariance, in whitened units.
-
-    The core gives each term G, the gradient of the deviance in Σ. All that depends on θ is here.
-
-    Attributes
-    ----------
-    width : int
-        The size of Σ.
-    size : int
-        The length of θ.
-    """
-
-    width: int
-    size: int
+    """One parameterisation of a term's covariance, in whitened units. All that depends on θ is here."""
 
     @staticmethod
     @abstractmethod
@@ -45,16 +43,23 @@ class Structure(ABC):
         """A parameterisation that is well conditioned near the given Λ, and the θ that gives its Σ."""
 
     @abstractmethod
-    def expand(self, theta: Vector, lambda_: Matrix, slopes: Batch) -> None:
+    def expand(self, theta: Vector, lambda_: Matrix, derivatives: Batch) -> None:
         """Write Λ, and ∂Σ/∂θ for each parameter."""
 
     @abstractmethod
-    def pull_back(self, theta: Vector, g: Matrix, at: int, gradient: Vector, curvature: Matrix, scale: Vector) -> None:
-        """From position `at`, write the gradient in θ and each parameter's typical size, and add ⟨G, ∂²Σ/∂θ²⟩."""
+    def pull_back(self, slope: Slope, point: Point, at: int) -> None:
+        """From position `at` in a point, write the gradient and scale of θ, and add ⟨G, ∂²Σ/∂θ²⟩ to the curvature."""
 
+    @staticmethod
     @abstractmethod
-    def additions(self, g: Matrix) -> Matrix:
-        """Unit vectors v, one to a row, for which Σ + vvᵀ is allowed, among them the one with the least vᵀGv."""
+    def score(lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
+        """Take a share of a Fisher-scoring step in Σ, staying among the allowed covariances.
+
+        `floor` is the least variance to leave in any direction, relative to that of a level's own estimate.
+
+        Returns the new Λ and the predicted fall in deviance. The fall is zero only at an optimum: where G vanishes on
+        the variances that are present, and no added variance would help.
+        """
 
     @staticmethod
     @abstractmethod
@@ -67,13 +72,12 @@ class _FreeEntries(Structure):
 
     def __init__(self, entries: NDArray[np.intp], rotation: Matrix) -> None:
         self.entries, self.rotation = entries, rotation
-        self.size, self.width = len(entries), len(rotation)
 
-    def expand(self, theta: Vector, lambda_: Matrix, slopes: Batch) -> None:
-        _expand(theta, self.entries, self.rotation, lambda_, slopes)
+    def expand(self, theta: Vector, lambda_: Matrix, derivatives: Batch) -> None:
+        _expand(theta, self.entries, self.rotation, lambda_, derivatives)
 
-    def pull_back(self, theta: Vector, g: Matrix, at: int, gradient: Vector, curvature: Matrix, scale: Vector) -> None:
-        _pull_back(theta, self.entries, self.rotation, g, at, gradient, curvature, scale)
+    def pull_back(self, slope: Slope, point: Point, at: int) -> None:
+        _pull_back(self.entries, self.rotation, *slope, at, point.x, point.gradient, point.curvature, point.scale)
 
 
 class Unstructured(_FreeEntries):
@@ -89,18 +93,26 @@ class Unstructured(_FreeEntries):
     @classmethod
     def around(cls, lambda_: Matrix) -> tuple[Structure, Vector]:
         """Start from a diagonal L."""
-        entries = _triangle(len(lambda_))
-        axes, sds, _ = np.linalg.svd(lambda_)
-        return cls(entries, axes), sds[entries[:, 0]] * (entries[:, 0] == entries[:, 1])
+        entries, from_diagonal = _triangle(len(lambda_))
+        axes, sds, *_ = lapack.dgesvd(lambda_)
+        return cls(entries, np.ascontiguousarray(axes)), sds @ from_diagonal
 
-    def additions(self, g: Matrix) -> Matrix:
-        """The eigenvectors of G."""
-        return np.linalg.eigh(g)[1].T
+    @staticmethod
+    def score(lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
+        """Where S is the identity, step down the gradient and clip the negative eigenvalues."""
+        precisions, axes, _ = lapack.dsyev(slope.s / slope.levels)
+        scales = np.sqrt(np.maximum(precisions, 1e-14 * precisions[-1] + 1e-100))
+        back, root = axes / scales, lambda_.T @ (axes * scales)
+        before, g = root.T @ root, back.T @ slope.g @ back / slope.levels
+        variances, axes, _ = lapack.dsyev(before - share * g)
+        root = axes * np.sqrt(np.maximum(variances, floor))
+        step = root @ root.T - before
+        return back @ root, -slope.levels * float(np.vdot(g + step / 2, step))
 
     @staticmethod
     def empty_directions(lambda_: Matrix, below: float = SINGULAR) -> Matrix:
         """The principal axes with no variance."""
-        axes, sds, _ = np.linalg.svd(lambda_)
+        axes, sds, *_ = lapack.dgesvd(lambda_)
         return axes.T[sds < below]
 
 
@@ -119,19 +131,28 @@ class Diagonal(_FreeEntries):
         """Keep the standard deviations."""
         return _diagonal(len(lambda_)), np.hypot.reduce(lambda_, axis=1, initial=0.0)
 
-    def additions(self, g: Matrix) -> Matrix:
-        """The effects themselves."""
-        return self.rotation
+    @staticmethod
+    def score(lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
+        """Step each variance by itself."""
+        new, gain = np.zeros(lambda_.shape), 0.0
+        for i in range(len(new)):
+            before, g, information = lambda_.item(i, i) ** 2, slope.g.item(i, i), slope.s.item(i, i) ** 2 / slope.levels
+            step = max(-share * g / (information + 1e-100), floor * slope.levels / (slope.s.item(i, i) + 1e-100) - before)
+            new[i, i] = (before + step) ** 0.5
+            gain -= step * (g + information * step / 2)
+        return new, gain
 
     @staticmethod
     def empty_directions(lambda_: Matrix, below: float = SINGULAR) -> Matrix:
         """The effects with no variance."""
-        return np.eye(len(lambda_))[np.abs(lambda_.diagonal()) < below]
+        return _diagonal(len(lambda_)).rotation[np.abs(lambda_.diagonal()) < below]
 
 
 @cache
-def _triangle(width: int) -> NDArray[np.intp]:
-    return np.array([(row, column) for column in range(width) for row in range(column, width)])
+def _triangle(width: int) -> tuple[NDArray[np.intp], Matrix]:
+    """The entries of a lower triangle, and the matrix that spreads a diagonal over them."""
+    entries = np.array([(row, column) for column in range(width) for row in range(column, width)])
+    return entries, np.array([(entries == i).all(axis=1) for i in range(width)], float)
 
 
 @cache
@@ -140,7 +161,7 @@ def _diagonal(width: int) -> Diagonal:
 
 
 @kernel
-def _expand(theta: Vector, entries: NDArray[np.intp], rotation: Matrix, lambda_: Matrix, slopes: Batch) -> None:
+def _expand(theta: Vector, entries: NDArray[np.intp], rotation: Matrix, lambda_: Matrix, derivatives: Batch) -> None:
     k = len(rotation)
     for a in range(k):
         for b in range(k):
@@ -151,29 +172,31 @@ def _expand(theta: Vector, entries: NDArray[np.intp], rotation: Matrix, lambda_:
         row, column = entries[i, 0], entries[i, 1]
         for a in range(k):
             for b in range(k):
-                slopes[i, a, b] = rotation[a, row] * lambda_[b, column] + lambda_[a, column] * rotation[b, row]
+                derivatives[i, a, b] = rotation[a, row] * lambda_[b, column] + lambda_[a, column] * rotation[b, row]
 
 
 @kernel
 def _pull_back(
-    theta: Vector,
     entries: NDArray[np.intp],
     rotation: Matrix,
     g: Matrix,
+    s: Matrix,
+    levels: int,
     at: int,
+    x: Vector,
     gradient: Vector,
     curvature: Matrix,
     scale: Vector,
 ) -> None:
-    for i in range(len(theta)):
-        gradient[at + i], length = 0.0, 0.0
-        for j in range(len(theta)):
+    for i in range(len(entries)):
+        for j in range(len(entries)):
             if entries[i, 1] == entries[j, 1]:
-                rotated = 0.0
+                rotated_g, rotated_s = 0.0, 0.0
                 for a in range(len(g)):
                     for b in range(len(g)):
-                        rotated += rotation[a, entries[i, 0]] * g[a, b] * rotation[b, entries[j, 0]]
-                gradient[at + i] += 2 * rotated * theta[j]
-                curvature[at + i, at + j] += 2 * rotated
-                length += theta[j] ** 2
-        scale[at + i] = np.sqrt(max(length, 1.0))
+                        weight = rotation[a, entries[i, 0]] * rotation[b, entries[j, 0]]
+                        rotated_g, rotated_s = rotated_g + weight * g[a, b], rotated_s + weight * s[a, b]
+                gradient[at + i] += 2 * rotated_g * x[at + j]
+                curvature[at + i, at + j] += 2 * rotated_g
+                if i == j:  # the spread of the levels' own estimates of this effect, noise included
+                    scale[at + i] = np.sqrt(levels / (abs(rotated_s) + 1e-30))

@@ -1,16 +1,13 @@
 """The observed Hessian at an optimum, by differences of the exact gradient, and the covariances that follow."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from mmreport.core.gaussian import Gaussian
 from mmreport.core.laplace import Laplace
-from mmreport.core.objective import Objective
 from mmreport.core.views import Batch, Matrix, Vector
 
-_STEP = 1e-5  # in standard errors
 _FLAT = 1e-7  # relative curvature below which the data say nothing about a direction
 
 
@@ -19,14 +16,6 @@ class Wobble(NamedTuple):
 
     vcov: Matrix
     changes: Batch  # its change for one standard error along each independent direction of (θ, σ)
-
-
-def _differences(objective: Objective) -> Iterator[tuple[float, Vector]]:
-    """Step each parameter in turn from the last point, and give the step with the Hessian's row."""
-    base = objective.point
-    steps = _STEP / np.sqrt(np.maximum(base.curvature.diagonal(), base.scale**-2))
-    for step, direction in zip(steps, np.eye(len(steps)), strict=True):
-        yield step, (objective(base.x + step * direction).gradient - base.gradient) / step
 
 
 def _inverse_root(hessian: Matrix) -> Matrix:
@@ -41,8 +30,7 @@ def joint_vcov(objective: Laplace, unbounded: Matrix) -> Matrix:
     """The covariance of β from the joint Hessian in (β, θ), with β held still in the unbounded directions."""
     p, hessian = objective.fixed, objective.point.curvature
     if objective.problem.terms:
-        objective.curved = False
-        hessian = np.array([row for _, row in _differences(objective)])
+        hessian = np.array([row for _, row in objective.nearby(objective.point)])
     root = _inverse_root(hessian[p:, p:]) @ (hessian[p:, :p] + hessian[:p, p:].T) / 2
     profiled = (hessian[:p, :p] + hessian[:p, :p].T - root.T @ root) / 2
     free = np.linalg.svd(unbounded)[2][len(unbounded) :] if len(unbounded) else np.eye(p)
@@ -53,7 +41,7 @@ def wobble(objective: Gaussian) -> Wobble:
     """What Satterthwaite's method needs. Along the profile θ and σ are independent, so σ adds one direction."""
     vcov, size = objective.vcov, len(objective.point.x)
     hessian, slopes = np.empty((size, size)), np.empty((size, *vcov.shape))
-    for i, (step, row) in enumerate(_differences(objective)):
+    for i, (step, row) in enumerate(objective.nearby(objective.point)):
         hessian[i], slopes[i] = row, (objective.vcov - vcov) / step
     changes = np.tensordot(_inverse_root(hessian), slopes, 1)
     return Wobble(vcov, np.concatenate([changes, [vcov * np.sqrt(2 / objective.dof)]]))

@@ -219,7 +219,6 @@ class Fitted:
         objective = objective_for(self.model, self.problem, self.reml, self.optimum.lambdas, eta)
         objective.start[: objective.fixed] = self.optimum.beta
         objective(objective.start)
-        objective(objective.start)
         return objective
 
     @cached_property

@@ -1,0 +1,48 @@
+"""Keeps BLAS on one thread for work too small to share.
+
+Its threads wait by spinning. On small matrices they gain nothing, and when another program holds a core they make a
+fit ten times slower.
+"""
+
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+
+from threadpoolctl import LibController, ThreadpoolController
+
+_WORTH_SHARING = 800  # the order of a dense factorisation from which more threads pay
+
+
+@cache
+def _libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _OneThread:
+    """The limit is process-wide, so the last of any nested or concurrent users restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._counts = threading.Lock(), 0, list[int]()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._counts = [library.get_num_threads() for library in _libraries()]
+                for library in _libraries():
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                for library, count in zip(_libraries(), self._counts, strict=True):
+                    library.set_num_threads(count)
+
+
+_ONE_THREAD = _OneThread()
+
+
+def blas_threads(order: int = 0) -> AbstractContextManager[None]:
+    """A context with as many threads as suit dense matrices of the given order."""
+    return _ONE_THREAD if order < _WORTH_SHARING else nullcontext()
