@@ -5,27 +5,46 @@ from typing import Any
 
 import pandas as pd
 
-from mmreport.core.optimum import maximise
-from mmreport.core.problem import Problem
 from mmreport.errors import ConvergenceWarning, ModelError
 from mmreport.inference.coefficients import coef_table
-from mmreport.inference.engine import is_gaussian, objective_for, problem_for
+from mmreport.inference.engine import is_gaussian, problem_for
 from mmreport.inference.record import Fitted
-from mmreport.model import Model, build_model
+from mmreport.model import build_model
+from mmreport.present.summary import summary
+from mmreport.present.text import Block
 
 
 class Fit(Fitted):
-    """A fitted mixed model."""
+    """A fitted mixed model, as `fit` returns it. Printing it shows its summary."""
 
-    def coef_table(self, level: float = 0.95) -> pd.DataFrame:
+    def coef_table(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Test each coefficient: by Satterthwaite's t for a Gaussian model, and by Wald's z otherwise.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            By coefficient: `estimate`, `std_error`, `df`, `statistic`, `p_value`, `conf_low`, `conf_high`.
+        """
         return coef_table(self, level)
 
     def refit(self, y: Any) -> "Fit":
-        return _fit(self.model.with_response(y), self.reml, self.problem)
+        """Fit the same design to a new response, without building the design again.
 
-    def summary(self) -> Any:
-        from mmreport.present.summary import summary
+        Parameters
+        ----------
+        y : array_like
+            One value for each row used, on the modelled scale, such as a column from `simulate`. For the binomial
+            family: successes, two columns of successes and failures, or the two original levels.
+        """
+        return _warned(Fit.search(self.model.with_response(y), self.reml, self.problem))
 
+    def summary(self) -> Block:
+        """The verdict, estimates and messages, as text in a terminal and as Markdown in a notebook or page."""
         return summary(self)
 
     def __repr__(self) -> str:
@@ -35,18 +54,68 @@ class Fit(Fitted):
         return self.summary()._repr_markdown_()
 
 
-def fit(formula, data, family="gaussian", *, link=None, reml=None, weights=None, contrasts=None) -> Fit:
+def fit(
+    formula: str,
+    data: Any,
+    family: str = "gaussian",
+    *,
+    link: str | None = None,
+    reml: bool | None = None,
+    weights: Any = None,
+    contrasts: Any = None,
+    start: Fitted | None = None,
+) -> Fit:
+    """Fit a mixed model.
+
+    Parameters
+    ----------
+    formula : str
+        In lme4's notation, such as ``"y ~ x + (x | g)"``.
+    data : frame, dict or path
+        A pandas or polars frame, a dict of columns, or a delimited file. It is not changed.
+    family : {"gaussian", "poisson", "binomial"}
+    link : str, optional
+        The family's usual link by default.
+    reml : bool, optional
+        Whether to maximise the restricted likelihood, which is the default for a Gaussian model.
+    weights : str or array_like, optional
+        Prior weights, or the trials of a binomial proportion.
+    contrasts : dict, optional
+        For each factor, "treatment", "sum", "helmert", "difference", "polynomial", a matrix or a DataFrame.
+    start : Fit, optional
+        An earlier fit, whose variances start the search in the random terms that the two models share.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    ModelError, DataError
+        With the cause and the remedy.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the fit is not `converged`.
+
+    Examples
+    --------
+    >>> import mmreport as mm
+    >>> fit = mm.fit("Reaction ~ Days + (Days | Subject)", mm.dataset("sleepstudy"))
+    >>> fit.fixef.round(2).to_dict()
+    {'Intercept': 251.41, 'Days': 10.47}
+    """
     model = build_model(formula, data, family, link=link, weights=weights, contrasts=contrasts)
     if reml and not is_gaussian(model):
-        raise ModelError(f"REML is defined for Gaussian models only. Leave reml out for the {family} family.")
-    return _fit(model, is_gaussian(model) if reml is None else bool(reml), problem_for(model))
+        raise ModelError(f"REML is defined for Gaussian models only. Leave it out for the {model.family.name} family.")
+    if start is not None and not isinstance(start, Fitted):
+        raise ModelError(f"start must be an earlier fit, not {type(start).__name__}. Most fits need none.")
+    reml = is_gaussian(model) if reml is None else bool(reml)
+    return _warned(Fit.search(model, reml, problem_for(model), start, with_vcov=True))
 
 
-def _fit(model: Model, reml: bool, problem: Problem) -> Fit:
-    objective = objective_for(model, problem, reml)
-    optimum = maximise(objective)
-    from mmreport.core.uncertainty import joint_vcov
-    result = Fit(model, reml, problem, optimum, objective.vcov if is_gaussian(model) else joint_vcov(objective, optimum.unbounded))
-    if not result.converged:
-        warnings.warn(result.messages[0].text, ConvergenceWarning, stacklevel=3)
-    return result
+def _warned(fit: Fit) -> Fit:
+    if not fit.converged:
+        warnings.warn(fit.messages[0].text, ConvergenceWarning, stacklevel=3)
+    return fit

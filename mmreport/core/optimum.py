@@ -61,7 +61,7 @@ def maximise(objective: Objective) -> Optimum:
 def _may_have_rivals(objective: Objective, optimum: Optimum) -> bool:
     """Second maxima come with a singular fit to few levels, or to few rows for each effect."""
     terms, effects = objective.problem.terms, objective.problem.pattern.size
-    thin = any(term.levels <= 10 for term in terms) or objective.problem.x.shape[1] < 1.4 * effects
+    thin = any(term.levels <= min(10, 3 * term.width + 3) for term in terms) or objective.problem.x.shape[1] < 1.4 * effects
     return thin and effects <= 2000 and not len(optimum.unbounded) and any(map(len, _empty(objective, SINGULAR)))
 
 

@@ -11,13 +11,18 @@ from mmreport.core.ordering import Shape, lay_out, longest_chain, sort_rows
 from mmreport.core.pattern import Pattern
 from mmreport.core.rows import Rows
 from mmreport.core.structures import Structure
+from mmreport.core.threads import blas_threads
 from mmreport.core.views import Indices, Matrix, Vector
 from mmreport.core.whiten import Basis, whiten
+from mmreport.errors import ModelError
+
+MOST_CROSSED = 15_000  # random effects in the dense remainder, of which five square matrices are held
 
 
 class Block(NamedTuple):
     """A random term: a sparse block of Z, and the structure of its covariance."""
 
+    name: str
     codes: NDArray[np.int32]  # each row's level
     levels: int
     columns: Matrix  # (effects, rows)
@@ -62,15 +67,27 @@ def _arrange(values: NDArray, order: Indices | None, scales: Vector | None = Non
     return values if scales is None else values * scales
 
 
+def _refuse_dense(blocks: Sequence[Block]) -> None:
+    sizes = [block.levels * len(block.columns) for block in blocks]
+    if sum(sizes) > MOST_CROSSED:
+        raise ModelError(
+            f"The model is too large: {sum(sizes):,} random effects are crossed with its largest term, {max(sizes):,} of "
+            f"them for {blocks[sizes.index(max(sizes))].name}, and would need {40 * sum(sizes) ** 2 / 2**30:,.0f} GB. "
+            f"The limit is {MOST_CROSSED:,}. Drop slopes from that term, or fit a sample of its levels."
+        )
+
+
 def prepare(x: Matrix, blocks: Sequence[Block], weights: Vector | None = None) -> Problem:
     """Whiten and lay out a design. `weights` are the precisions of a Gaussian response."""
     shapes = [Shape(block.codes.view(np.uint32), block.levels, len(block.columns)) for block in blocks]
     chain, parents = longest_chain(shapes)
+    _refuse_dense([block for t, block in enumerate(blocks) if t not in chain])
     order, start = sort_rows(shapes[chain[0]]) if chain else (None, np.zeros(1, np.uint32))
     scales = None if weights is None else np.sqrt(_arrange(weights, order))
 
     white = np.empty((len(x) + sum(shape.width for shape in shapes), x.shape[1]))
-    basis = whiten(white, _arrange(x, order, scales))
+    with blas_threads():
+        basis = whiten(white, _arrange(x, order, scales))
     x, z = white[: len(basis.kept)], white[len(basis.kept) :]
     terms, ordered, height, size = [], [], 0, 0
     for position in chain + [t for t in range(len(blocks)) if t not in chain]:

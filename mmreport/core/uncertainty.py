@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmreport.core.gaussian import Gaussian
-from mmreport.core.laplace import Laplace
+from mmreport.core.objective import Objective
 from mmreport.core.views import Batch, Matrix, Vector
 
 _FLAT = 1e-7  # relative curvature below which the data say nothing about a direction
@@ -26,8 +26,13 @@ def _inverse_root(hessian: Matrix) -> Matrix:
     return axes.T[curved] * scale * np.sqrt(2 / values[curved])[:, None]
 
 
-def joint_vcov(objective: Laplace, unbounded: Matrix) -> Matrix:
-    """The covariance of β from the joint Hessian in (β, θ), with β held still in the unbounded directions."""
+def covariance(objective: Objective, unbounded: Matrix) -> Matrix:
+    """The covariance of β at the last point, with β held still in the unbounded directions.
+
+    Unless β is profiled out, it comes from the joint Hessian in β and the other parameters.
+    """
+    if isinstance(objective, Gaussian):
+        return objective.vcov
     p, hessian = objective.fixed, objective.point.curvature
     if objective.problem.terms:
         hessian = np.array([row for _, row in objective.nearby(objective.point)])

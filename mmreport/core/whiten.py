@@ -4,6 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
 
 from mmreport.core.batched import dot, transform
 from mmreport.core.jit import kernel
@@ -24,6 +26,10 @@ class Basis(NamedTuple):
 
     map: Matrix  # whitened = map @ raw; a redundant raw column has only zeros here
     kept: list[int]  # the raw columns that are not redundant
+
+    def whitened(self, coefficients: NDArray) -> NDArray:
+        """Turn coefficients of the raw columns, along the first axis, into those of the whitened columns."""
+        return solve_triangular(self.map[:, self.kept].T, coefficients[self.kept], check_finite=False)
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Tests and intervals for the coefficients."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -26,7 +28,7 @@ def coef_table(fitted: Fitted, level: float = 0.95) -> pd.DataFrame:
     estimate, error = fitted.fixef, np.sqrt(np.diag(fitted.vcov))
     df = np.full(len(estimate), np.inf)
     if is_gaussian(fitted.model):
-        df = satterthwaite(wobble(fitted.objective()), fitted._to_user.T)
+        df = satterthwaite(wobble(cast(Gaussian, fitted.objective())), fitted.to_user.T)
     margin = special.stdtrit(df, (1 + level) / 2) * error
     return pd.DataFrame(
         {

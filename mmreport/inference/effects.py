@@ -46,6 +46,21 @@ def in_user_units(model: Model, problem: Problem, optimum: Optimum) -> list[Effe
     return [found[position] for position in sorted(found)]
 
 
+def borrow(earlier: Sequence[Effects], sigma: float, model: Model, problem: Problem) -> list[Matrix | None]:
+    """For each term, the whitened Λ of an earlier fit's term for the same group and effects, if there is one."""
+    lambdas: list[Matrix | None] = []
+    for term in problem.terms:
+        wanted = model.design.random[term.position]
+        donors = (e for e in earlier if e.term.group == wanted.group and set(wanted.columns) <= set(e.term.columns))
+        if (donor := next(donors, None)) is None:
+            lambdas.append(None)
+            continue
+        factor = term.basis.whitened(donor.factor[[donor.term.columns.index(name) for name in wanted.columns]]) / sigma
+        axes, sds, _ = np.linalg.svd(factor)
+        lambdas.append(axes[:, : len(sds)] * sds @ np.eye(len(sds), len(axes)))
+    return lambdas
+
+
 def separating_groups(model: Model) -> tuple[str, ...]:
     """The groups within whose levels a binomial outcome never varies, though most levels have several trials."""
     if model.family.name != "binomial":

@@ -70,40 +70,34 @@ def _separation(fitted: "Fitted") -> str:
 
 
 def _not_converged(fitted: "Fitted") -> str:
-    relative = {each.term.group: np.abs(each.factor).max() for each in fitted.effects}
-    whitened = max((np.abs(lambda_).max() for lambda_ in fitted.optimum.lambdas), default=0)
-    if whitened > 1e4:
+    terms, sizes = fitted.problem.terms, [np.abs(lambda_).max() for lambda_ in fitted.optimum.lambdas]
+    widest = fitted.effects[terms[int(np.argmax(sizes))].position].term.group if terms else None
+    if fitted.model.family.has_scale and max(sizes, default=0) > 1e4:
         return (
-            f"The search did not converge: the effects of {max(relative, key=relative.__getitem__)} leave almost no "
-            "residual variation. Check whether the response is constant within its levels; if so, use one row for each."
+            f"The search did not converge: the effects of {widest} leave almost no residual variation. Check whether "
+            "the response is constant within its levels, and if so use one row for each."
         )
+    remedy = f"Simplify the random effects, starting with those of {widest}, and look" if widest else "Look"
     return (
         f"The search did not converge: after {fitted.evaluations} evaluations the log-likelihood could still rise by "
-        f"about {fitted.optimum.shortfall / 2:.2g}, so do not report these estimates. "
-        f"Simplify the random effects of {_listed([*relative] or ['the model'])}, and check for extreme values."
+        f"about {fitted.optimum.shortfall / 2:.2g}, so do not report these estimates. {remedy} for extreme values."
     )
 
 
 def _singular(each: Effects) -> str:
-    group, names = each.term.group, each.term.columns
-    fixed = [name for name, sd, row in zip(names, each.sds, each.to_user, strict=True) if row.any() and not sd]
-    sound = "This is a true maximum, not a failure of the search."
-    if len(fixed) >= len(each.empty) or each.term.independent:
-        fixed = fixed or [name for name, used in zip(names, each.empty.any(axis=0), strict=True) if used]
+    group, names, width = each.term.group, each.term.columns, each.to_user.shape[1]
+    sound = "This is where the likelihood is highest, not a failure of the search."
+    if each.term.independent or len(each.empty) == width:
+        lost = [name for name, row in zip(names, each.to_user @ each.empty.T, strict=True) if row.any()]
+        them = "it" if len(lost) == 1 else "them"
         return (
-            f"Singular fit: the variance of {_listed(fixed)} between levels of {group} is estimated as zero. {sound} "
-            f"Keep {'it' if len(fixed) == 1 else 'them'} if the design calls for it; removing "
-            f"{'it' if len(fixed) == 1 else 'them'} gives the same estimates."
+            f"Singular fit: the variance of {_listed(lost)} between levels of {group} is estimated as zero. {sound} "
+            f"Keep {them} if the design calls for {them}; removing {them} gives the same estimates."
         )
-    width = each.to_user.shape[1]
-    how = (
-        "are perfectly correlated"
-        if width == 2
-        else f"vary in only {width - len(each.empty)} of their {width} dimensions"
-    )
+    how = "are perfectly correlated" if width == 2 else f"vary in only {width - len(each.empty)} of {width} dimensions"
     return (
-        f"Singular fit: the effects {_listed(names)} of {group} {how}. {sound} The data do not support this many "
-        "variances and correlations: drop the correlations with ||, or the slope that varies least."
+        f"Singular fit: the effects {_listed(names)} of {group} {how}. {sound} The data do not support so many "
+        "variances and correlations: drop the correlations with ||, or drop the slope that varies least."
     )
 
 

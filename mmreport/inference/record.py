@@ -2,20 +2,17 @@
 
 import math
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from mmreport.core.gaussian import Gaussian
-from mmreport.core.laplace import Laplace
 from mmreport.core.objective import Objective
-from mmreport.core.optimum import Optimum
+from mmreport.core.optimum import Optimum, maximise
 from mmreport.core.problem import Problem
-from mmreport.core.uncertainty import joint_vcov
+from mmreport.core.uncertainty import covariance
 from mmreport.core.views import Matrix, Vector
-from mmreport.inference import effects, prediction
+from mmreport.inference import effects, prediction, storage
 from mmreport.inference.effects import Effects
 from mmreport.inference.engine import is_gaussian, objective_for
 from mmreport.inference.messages import Message, messages_for
@@ -33,10 +30,25 @@ class Fitted:
         Whether the criterion is the restricted likelihood.
     """
 
-    def __init__(self, model: Model, reml: bool, problem: Problem, optimum: Optimum, vcov: Matrix | None) -> None:
+    def __init__(self, model: Model, reml: bool, problem: Problem, optimum: Optimum) -> None:
         self.model, self.reml, self.problem, self.optimum = model, reml, problem, optimum
-        if vcov is not None:
-            self.whitened_vcov = vcov
+
+    @classmethod
+    def search(
+        cls, model: Model, reml: bool, problem: Problem, start: "Fitted | None" = None, with_vcov: bool = False
+    ) -> Self:
+        """Fit a model, in silence. `with_vcov` finds the covariance now, while it is cheapest."""
+        objective = objective_for(model, problem, reml, start and effects.borrow(start.effects, start.sigma, model, problem))
+        fitted = cls(model, reml, problem, maximise(objective))
+        if with_vcov or is_gaussian(model):
+            fitted.whitened_vcov = covariance(objective, fitted.optimum.unbounded)
+        return fitted
+
+    def __getstate__(self) -> dict[str, Any]:
+        return storage.pack(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.model, self.reml, self.problem, self.optimum = storage.unpack(state)
 
     @property
     def loglik(self) -> float:
@@ -97,7 +109,7 @@ class Fitted:
     @cached_property
     def unbounded(self) -> tuple[str, ...]:
         """The coefficients that have no finite estimate, because of separation."""
-        to_user = self._to_user / np.linalg.norm(self._to_user, axis=0)
+        to_user = self.to_user / np.linalg.norm(self.to_user, axis=0)
         return tuple(self._names[np.linalg.norm(self.optimum.unbounded @ to_user, axis=0) > 1e-6])
 
     @cached_property
@@ -118,16 +130,12 @@ class Fitted:
     @cached_property
     def whitened_vcov(self) -> Matrix:
         """The covariance of the whitened coefficients."""
-        objective = self.objective()
-        if isinstance(objective, Gaussian):
-            return objective.vcov
-        assert isinstance(objective, Laplace)
-        return joint_vcov(objective, self.optimum.unbounded)
+        return covariance(self.objective(), self.optimum.unbounded)
 
     @cached_property
     def vcov(self) -> pd.DataFrame:
         """The covariance of the coefficients. One with no finite estimate has infinite variance."""
-        vcov = self._to_user.T @ self.whitened_vcov @ self._to_user
+        vcov = self.to_user.T @ self.whitened_vcov @ self.to_user
         if len(self.optimum.unbounded):
             lost = self._names.isin(self.unbounded)
             vcov[lost], vcov[:, lost], vcov[lost, lost] = np.nan, np.nan, np.inf
@@ -211,14 +219,9 @@ class Fitted:
 
     def objective(self) -> Objective:
         """The deviance, evaluated at the estimates. Its buffers can be large, so the record does not keep it."""
-        if is_gaussian(self.model):
-            objective = objective_for(self.model, self.problem, self.reml, self.optimum.lambdas)
-            objective(objective.start)
-            return objective
-        eta = prediction.linear_predictor(self.model.design, self.coefficients, self.effects)
+        eta = None if is_gaussian(self.model) else self.linear_predictor.to_numpy()
         objective = objective_for(self.model, self.problem, self.reml, self.optimum.lambdas, eta)
-        objective.start[: objective.fixed] = self.optimum.beta
-        objective(objective.start)
+        objective.move(self.optimum.lambdas, self.optimum.beta)
         return objective
 
     @cached_property
@@ -226,5 +229,6 @@ class Fitted:
         return pd.Index([self.model.design.columns[i] for i in self.problem.basis.kept])
 
     @cached_property
-    def _to_user(self) -> Matrix:
+    def to_user(self) -> Matrix:
+        """The matrix that turns a row of whitened coefficients into `fixef`."""
         return self.problem.basis.map[:, self.problem.basis.kept]

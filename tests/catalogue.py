@@ -1,0 +1,82 @@
+"""One catalogue of model shapes, on seeded unbalanced data, that every contract test runs over."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import mmreport as mm
+
+
+@cache
+def _table(seed):
+    rng = np.random.default_rng(seed)
+    n = 420
+    pupil = np.sort(rng.integers(0, 60, n))
+    room = pupil // 3
+    columns = {"pupil": pupil, "room": room, "school": room // 2 + 100, "item": rng.integers(0, 12, n)}
+    columns["word"] = (room * 3 + rng.integers(0, 3, n)) % 50 + 50 * rng.integers(0, 2, n)  # sparsely crossed
+    columns["row"] = np.arange(n)
+    x, z, f = rng.normal(2, 1, n), rng.normal(size=n), rng.choice(["a", "b", "c"], n)
+
+    def effect(group, sd):
+        return rng.normal(0, sd, columns[group].max() + 1)[columns[group]]
+
+    eta = 0.3 * (x - 2) + 0.4 * (f == "b") + sum(effect(g, 0.5) for g in ("pupil", "room", "school", "item", "word"))
+    eta += (x - 2) * (effect("room", 0.4) + effect("item", 0.3)) + z * effect("room", 0.4)
+    w, exposure, trials = rng.uniform(0.5, 2, n), rng.uniform(1, 3, n), rng.integers(1, 9, n)
+    chance = 1 / (1 + np.exp(-eta))
+    wins = rng.binomial(trials, chance)
+    responses = {
+        "y": eta + rng.normal(0, 0.7, n),
+        "count": rng.poisson(exposure * np.exp(eta / 1.5)),
+        "yes": rng.binomial(1, chance),
+        "wins": wins,
+        "losses": trials - wins,
+    }
+    frame = pd.DataFrame(columns | responses | {"x": x, "z": z, "f": f, "w": w, "exposure": exposure})
+    return frame.sample(frac=1, random_state=seed)
+
+
+def table(seed=1):
+    return _table(seed).copy()
+
+
+@dataclass(frozen=True)
+class Shape:
+    formula: str
+    options: dict = field(default_factory=dict)
+
+    def fit(self, data=None, formula=None, **options):
+        return mm.fit(formula or self.formula, table() if data is None else data, **self.options | options)
+
+    @property
+    def gaussian(self):
+        return "family" not in self.options
+
+
+POISSON, BINOMIAL = {"family": "poisson"}, {"family": "binomial"}
+SHAPES = {
+    "regression": Shape("y ~ x + f"),
+    "no fixed effects": Shape("y ~ 0 + (1 | room)"),
+    "intercept": Shape("y ~ x + f + (1 | room)"),
+    "slopes": Shape("y ~ x + f + (x + z | room)", {"reml": False}),
+    "independent": Shape("y ~ x + f + (x + z || room)"),
+    "two terms on a group": Shape("y ~ x + (1 | room) + (0 + z | room)"),
+    "nested": Shape("y ~ x + (1 | school) + (x | room) + (1 | pupil)"),
+    "crossed": Shape("y ~ x + f + (x | room) + (x | item)"),
+    "sparsely crossed": Shape("y ~ x + (1 | word) + (1 | pupil)", {"reml": False}),
+    "nested and crossed": Shape("y ~ x + (x | pupil) + (1 | room) + (1 | word) + (z || item)"),
+    "weighted": Shape("y ~ poly(x, 2) + offset(z / 5) + (x | room)", {"weights": "w"}),
+    "poisson regression": Shape("count ~ x + f + offset(log(exposure))", POISSON),
+    "poisson slopes": Shape("count ~ x + f + offset(log(exposure)) + (x | room)", POISSON),
+    "poisson nested": Shape("count ~ x + (1 | row) + (1 | room) + (1 | item)", POISSON | {"weights": "w"}),
+    "binary crossed": Shape("yes ~ x + f + (1 | room) + (1 | item)", BINOMIAL),
+    "binomial sparse": Shape("cbind(wins, losses) ~ x + (x | pupil) + (1 | school) + (1 | word)", BINOMIAL),
+}
+
+
+@cache
+def fitted(name):
+    return SHAPES[name].fit()

@@ -1,0 +1,71 @@
+"""Slow textbook versions of the likelihoods, on n-by-n matrices and in the user's units."""
+
+import numpy as np
+from scipy import linalg, stats
+
+
+def random_design(model):
+    """Z, with each term's columns effect by effect."""
+    blocks = [np.eye(t.n_levels)[t.codes] * column[:, None] for t in model.design.random for column in t.values]
+    return np.hstack([np.empty((len(model.y), 0)), *blocks])
+
+
+def random_factor(model, factors):
+    """A factor of the covariance of all the random effects."""
+    pairs = zip(model.design.random, factors, strict=True)
+    return linalg.block_diag(np.empty((0, 0)), *(np.kron(factor, np.eye(t.n_levels)) for t, factor in pairs))
+
+
+def marginal_covariance(model, factors, sigma):
+    root = random_design(model) @ random_factor(model, factors)
+    return root @ root.T + np.diag(sigma**2 / model.weights)
+
+
+def gaussian(model, factors, sigma, reml):
+    """The log-likelihood, coefficients and their covariance, given the variances."""
+    x, y, v = model.design.x.T, model.y - model.design.offset, marginal_covariance(model, factors, sigma)
+    information = x.T @ np.linalg.solve(v, x)
+    beta = np.linalg.solve(information, x.T @ np.linalg.solve(v, y))
+    residuals = y - x @ beta
+    deviance = np.linalg.slogdet(2 * np.pi * v)[1] + residuals @ np.linalg.solve(v, residuals)
+    if reml:
+        deviance += np.linalg.slogdet(information / (2 * np.pi))[1]
+    return -deviance / 2, beta, np.linalg.inv(information)
+
+
+def conditional(model, eta):
+    """Each row's log-probability, its slope and its negative curvature."""
+    y, trials, weights = model.y, model.trials, model.weights
+    if model.family.name == "poisson":
+        mean = np.exp(eta)
+        return weights * stats.poisson.logpmf(y, mean), weights * (y - mean), weights * mean
+    mean = 1 / (1 + np.exp(-eta))
+    return weights * stats.binom.logpmf(y, trials, mean), weights * (y - trials * mean), weights * trials * mean * (1 - mean)
+
+
+def laplace(model, factors, beta):
+    """The Laplace log-likelihood, and the modes with their covariance."""
+    factor = random_factor(model, factors)
+    z, fixed = random_design(model) @ factor, model.design.offset + beta @ model.design.x
+    u, step = np.zeros(z.shape[1]), np.ones(1)
+    while np.abs(step).max(initial=0) > 1e-11:
+        logp, slope, weight = conditional(model, fixed + z @ u)
+        precision = z.T * weight @ z + np.eye(len(u))
+        step = np.linalg.solve(precision, z.T @ slope - u)
+        u += step / max(1, np.abs(z @ step).max())
+    loglik = logp.sum() - u @ u / 2 - np.linalg.slogdet(precision)[1] / 2
+    return loglik, factor @ u, factor @ np.linalg.solve(precision, factor.T)
+
+
+def gaussian_modes(model, factors, sigma, beta):
+    """The modes and their covariance, taking beta as known."""
+    z, factor = random_design(model), random_factor(model, factors)
+    prior = factor @ factor.T
+    gain = np.linalg.solve(marginal_covariance(model, factors, sigma), z @ prior).T
+    return gain @ (model.y - model.design.offset - beta @ model.design.x), prior - gain @ z @ prior
+
+
+def hessian(function, x, step=1e-3):
+    moves = np.eye(len(x)) * step
+    second = [[sum(a * b * function(x + a * i + b * j) for a in (1, -1) for b in (1, -1)) for j in moves] for i in moves]
+    return np.reshape(second, (len(x), len(x))) / (4 * step**2)

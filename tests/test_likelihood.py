@@ -1,0 +1,122 @@
+"""The fast kernels against dense versions, and each gradient against its differences."""
+
+import dense
+import numpy as np
+import pytest
+from catalogue import SHAPES, fitted, table
+from numpy.testing import assert_allclose
+from scipy import optimize
+
+import mmreport as mm
+
+
+def factors(fit):
+    return [each.factor for each in fit.effects]
+
+
+def dense_loglik(fit, factors, beta, sigma):
+    if fit.model.family.name == "gaussian":
+        return dense.gaussian(fit.model, factors, sigma, fit.reml)[0]
+    return dense.laplace(fit.model, factors, beta)[0]
+
+
+def test_the_catalogue_reaches_every_kind_of_block():
+    patterns = [fitted(name).problem.pattern for name in SHAPES]
+    kinds = {(min(p.tiers, 2), p.terms["edges"][0] == p.terms["levels"][0] * p.remainder) for p in patterns if p.remainder}
+    assert kinds == {(1, True), (1, False), (2, True), (2, False)}
+
+
+def test_loglik_is_the_dense_one(fit):
+    assert fit.converged
+    assert fit.loglik == pytest.approx(dense_loglik(fit, factors(fit), fit.coefficients, fit.sigma), abs=1e-7)
+
+
+def test_no_nearby_point_is_better_under_the_dense_likelihood(fit):
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        steps = [rng.normal(0, 3e-3, each.factor.shape) for each in fit.effects]
+        steps = [s * (each.factor != 0) if each.term.independent else s for s, each in zip(steps, fit.effects, strict=True)]
+        beta, sigma = rng.normal(0, 3e-3, len(fit.fixef)), rng.normal(0, 3e-3)
+        for sign in (1, -1):
+            moved = [factor + sign * step for factor, step in zip(factors(fit), steps, strict=True)]
+            assert dense_loglik(fit, moved, fit.coefficients + sign * beta, fit.sigma + sign * sigma) < fit.loglik
+
+
+def test_modes_and_their_errors_are_the_dense_ones(fit):
+    if fit.model.family.name == "gaussian":
+        modes, covariance = dense.gaussian_modes(fit.model, factors(fit), fit.sigma, fit.coefficients)
+    else:
+        _, modes, covariance = dense.laplace(fit.model, factors(fit), fit.coefficients)
+    assert_allclose(fit.ranef["estimate"].to_numpy(float), modes, atol=1e-7)
+    assert_allclose(fit.ranef["std_error"].to_numpy(float) ** 2, covariance.diagonal(), atol=1e-7)
+
+
+@pytest.mark.parametrize("name", [name for name, shape in SHAPES.items() if shape.gaussian])
+def test_gaussian_coefficients_are_generalised_least_squares(fit):
+    _, beta, vcov = dense.gaussian(fit.model, factors(fit), fit.sigma, fit.reml)
+    assert_allclose(fit.fixef, beta, rtol=1e-8)
+    assert_allclose(fit.vcov, vcov, rtol=1e-7, atol=1e-12)
+
+
+def test_laplace_errors_come_from_the_joint_hessian():
+    fit = mm.fit("count ~ x + (x | room)", table(), "poisson")
+    lower = np.tril_indices(2)
+
+    def loglik(parameters):
+        factor = np.zeros((2, 2))
+        factor[lower] = parameters[2:]
+        return dense.laplace(fit.model, [factor], parameters[:2])[0]
+
+    root = np.linalg.cholesky(factors(fit)[0] @ factors(fit)[0].T)
+    hessian = dense.hessian(loglik, np.r_[fit.coefficients, root[lower]])
+    assert_allclose(fit.vcov, np.linalg.inv(-hessian)[:2, :2], rtol=2e-4)
+
+
+@pytest.mark.parametrize("vanishing", [False, True], ids=["inside", "on the boundary"])
+def test_the_gradient_equals_differences(fit, vanishing):
+    objective, rng = fit.objective(), np.random.default_rng(2)
+    x = objective.point.x + rng.normal(0, 0.2, len(objective.point.x))
+    if vanishing:
+        x[objective.fixed :: 2] = 0
+
+    def settled(x):
+        objective(x)
+        return objective(x)
+
+    differences = [(settled(x + step).value - settled(x - step).value) / 2e-5 for step in 1e-5 * np.eye(len(x))]
+    assert_allclose(settled(x).gradient, differences, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("noise", [1e-2, 1e-5, 1e-7, 1e-9])
+def test_tiny_noise_gives_the_analysis_of_variance(noise):
+    rng = np.random.default_rng(3)
+    y = rng.normal(5, 1, (12, 1)) + rng.normal(0, noise, (12, 6))
+    within, between = y.var(axis=1, ddof=1).mean(), y.mean(axis=1).var(ddof=1)
+    fit = mm.fit("y ~ 1 + (1 | g)", {"y": y.ravel(), "g": np.repeat(np.arange(12), 6)})
+    assert fit.converged
+    assert_allclose(fit.varcorr["estimate"], np.sqrt([between - within / 6, within]), rtol=1e-4)
+    assert fit.vcov.iloc[0, 0] == pytest.approx(between / 12, rel=1e-4)
+
+
+def test_huge_counts_give_the_spread_of_their_logs():
+    rng = np.random.default_rng(4)
+    y = rng.poisson(np.exp(rng.normal(20, 0.5, (15, 1))), (15, 4))
+    fit = mm.fit("y ~ 1 + (1 | g)", {"y": y.ravel(), "g": np.repeat(np.arange(15), 4)}, "poisson")
+    logs = np.log(y.mean(axis=1))
+    assert fit.converged
+    assert fit.varcorr["estimate"][0] == pytest.approx(logs.std(), rel=1e-4)
+    assert fit.vcov.iloc[0, 0] == pytest.approx(logs.var() / 15, rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_few_uneven_groups_get_the_highest_maximum(seed):
+    rng = np.random.default_rng(seed)
+    g = np.repeat(np.arange(4), [1, 1, 12, 30])
+    y = np.array([3.0, -2.5, 0.0, 0.1])[g] + rng.normal(size=len(g))
+    fit = mm.fit("y ~ 1 + (1 | g)", {"y": y, "g": g}, reml=False)
+
+    def deviance(logs):
+        return -dense.gaussian(fit.model, [np.exp(logs[:1, None])], np.exp(logs[1]), False)[0]
+
+    best = min(optimize.minimize(deviance, [start, 0]).fun for start in (-6, 0, 1.5))
+    assert fit.loglik > -best - 1e-5
