@@ -68,6 +68,7 @@ SHAPES = {
     "crossed": Shape("y ~ x + f + (x | room) + (x | item)"),
     "sparsely crossed": Shape("y ~ x + (1 | word) + (1 | pupil)", {"reml": False}),
     "nested and crossed": Shape("y ~ x + (x | pupil) + (1 | room) + (1 | word) + (z || item)"),
+    "nested, fully crossed": Shape("y ~ x + (1 | school) + (x | room) + (x | item)"),
     "weighted": Shape("y ~ poly(x, 2) + offset(z / 5) + (x | room)", {"weights": "w"}),
     "poisson regression": Shape("count ~ x + f + offset(log(exposure))", POISSON),
     "poisson slopes": Shape("count ~ x + f + offset(log(exposure)) + (x | room)", POISSON),

@@ -40,7 +40,11 @@ def conditional(model, eta):
         mean = np.exp(eta)
         return weights * stats.poisson.logpmf(y, mean), weights * (y - mean), weights * mean
     mean = 1 / (1 + np.exp(-eta))
-    return weights * stats.binom.logpmf(y, trials, mean), weights * (y - trials * mean), weights * trials * mean * (1 - mean)
+    return (
+        weights * stats.binom.logpmf(y, trials, mean),
+        weights * (y - trials * mean),
+        weights * trials * mean * (1 - mean),
+    )
 
 
 def laplace(model, factors, beta):
@@ -67,5 +71,7 @@ def gaussian_modes(model, factors, sigma, beta):
 
 def hessian(function, x, step=1e-3):
     moves = np.eye(len(x)) * step
-    second = [[sum(a * b * function(x + a * i + b * j) for a in (1, -1) for b in (1, -1)) for j in moves] for i in moves]
+    second = [
+        [sum(a * b * function(x + a * i + b * j) for a in (1, -1) for b in (1, -1)) for j in moves] for i in moves
+    ]
     return np.reshape(second, (len(x), len(x))) / (4 * step**2)

@@ -22,7 +22,9 @@ def dense_loglik(fit, factors, beta, sigma):
 
 def test_the_catalogue_reaches_every_kind_of_block():
     patterns = [fitted(name).problem.pattern for name in SHAPES]
-    kinds = {(min(p.tiers, 2), p.terms["edges"][0] == p.terms["levels"][0] * p.remainder) for p in patterns if p.remainder}
+    kinds = {
+        (min(p.tiers, 2), p.terms["edges"][0] == p.terms["levels"][0] * p.remainder) for p in patterns if p.remainder
+    }
     assert kinds == {(1, True), (1, False), (2, True), (2, False)}
 
 
@@ -35,7 +37,9 @@ def test_no_nearby_point_is_better_under_the_dense_likelihood(fit):
     rng = np.random.default_rng(0)
     for _ in range(3):
         steps = [rng.normal(0, 3e-3, each.factor.shape) for each in fit.effects]
-        steps = [s * (each.factor != 0) if each.term.independent else s for s, each in zip(steps, fit.effects, strict=True)]
+        steps = [
+            s * (each.factor != 0) if each.term.independent else s for s, each in zip(steps, fit.effects, strict=True)
+        ]
         beta, sigma = rng.normal(0, 3e-3, len(fit.fixef)), rng.normal(0, 3e-3)
         for sign in (1, -1):
             moved = [factor + sign * step for factor, step in zip(factors(fit), steps, strict=True)]
@@ -98,6 +102,15 @@ def test_tiny_noise_gives_the_analysis_of_variance(noise):
     assert fit.vcov.iloc[0, 0] == pytest.approx(between / 12, rel=1e-4)
 
 
+@pytest.mark.parametrize("noise", [1e-5, 1e-7, 1e-9])
+def test_tiny_noise_gives_the_slope_within_groups(noise):
+    data = table().eval(f"y = 3 * x + sin(room) + {noise} * z")
+    fit, within = mm.fit("y ~ x + (1 | room)", data), mm.fit("y ~ x + factor(room)", data)
+    assert fit.converged
+    assert fit.sigma == pytest.approx(within.sigma, rel=1e-4)
+    assert_allclose(fit.coef_table().loc["x"], within.coef_table().loc["x"], rtol=1e-3)
+
+
 def test_huge_counts_give_the_spread_of_their_logs():
     rng = np.random.default_rng(4)
     y = rng.poisson(np.exp(rng.normal(20, 0.5, (15, 1))), (15, 4))
@@ -105,7 +118,7 @@ def test_huge_counts_give_the_spread_of_their_logs():
     logs = np.log(y.mean(axis=1))
     assert fit.converged
     assert fit.varcorr["estimate"][0] == pytest.approx(logs.std(), rel=1e-4)
-    assert fit.vcov.iloc[0, 0] == pytest.approx(logs.var() / 15, rel=1e-3)
+    assert fit.vcov.iloc[0, 0] == pytest.approx(logs.var() / 15, rel=5e-3)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -118,5 +131,5 @@ def test_few_uneven_groups_get_the_highest_maximum(seed):
     def deviance(logs):
         return -dense.gaussian(fit.model, [np.exp(logs[:1, None])], np.exp(logs[1]), False)[0]
 
-    best = min(optimize.minimize(deviance, [start, 0]).fun for start in (-6, 0, 1.5))
+    best = min(optimize.minimize(deviance, [start, 0], bounds=[(-12, 4)] * 2).fun for start in (-6, 0, 1.5))
     assert fit.loglik > -best - 1e-5

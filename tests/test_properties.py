@@ -75,7 +75,7 @@ def test_missing_values_give_the_fit_of_the_complete_rows(shape):
     found, expected = shape.fit(data), shape.fit(data.dropna())
     assert_same_fit(found, expected)
     assert found.nobs == len(data) - 9
-    assert [message.text for message in found.messages if message.kind == "dropped_rows"][0].startswith("9 of 420 rows")
+    assert found.messages[-1].text.startswith("9 of 420 rows")
     draw = expected.simulate(seed=1)[0]
     assert_same_fit(found.refit(draw), expected.refit(draw))
 

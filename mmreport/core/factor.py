@@ -9,9 +9,9 @@ whether a variance is zero or huge.
 
 from typing import NamedTuple
 
-from mmreport.core.batched import add_inner, clear, copy, gather, inverse_root, mirror, product, scatter, transform
+from mmreport.core.batched import clear, copy, inverse_root, mirror, product, scatter, transform
 from mmreport.core.jit import part, viewer
-from mmreport.core.lapack import cholesky, cholesky_inverse, cholesky_solve, matmul, principal_axes
+from mmreport.core.lapack import cholesky, cholesky_solve, matmul, principal_axes
 from mmreport.core.pattern import (
     Pattern,
     Term,
@@ -29,8 +29,6 @@ from mmreport.core.pattern import (
 from mmreport.core.ragged import (
     add_from_remainder,
     add_to_remainder,
-    border_sandwich,
-    ragged_inner,
     ragged_product,
     subtract_border_gram,
 )

@@ -39,8 +39,8 @@ class Gaussian(Objective):
         super().__init__(problem, 0, lambdas)
         (p, n), self.reml = problem.x.shape, reml
         self._y, self._least_squares = problem.arrange(y).copy(), np.zeros(p)
-        self._unit = _residualise(self._y, self._least_squares, problem.x)
-        if not self._unit:
+        self._size, self._unit = _residualise(self._y, self._least_squares, problem.x)
+        if self._unit <= _EXACT * self._size:
             raise DataError(
                 "The fixed effects fit the response exactly, so no variance is left to estimate. "
                 "Remove the predictor that the response was computed from, or add more rows."
@@ -59,14 +59,33 @@ class Gaussian(Objective):
         problem, b, a, root = self.problem, self._b, self._a, self.root
         system = problem.pattern, self.factor, self.scratch
         logdet, left = _project(root, b, a, self._cross, len(self._y), self.squares.lambdas, *system)
-        if left < _CANCELLED:
-            _gram_from_rows(root, b, a, problem.x, self._y, problem.rows, problem.pattern, self.scratch)
+        self._base = self._least_squares + self._gram_from_rows() if left < _CANCELLED else self._least_squares
         return self._constant + logdet + _differentiate(curvature, root, a, self.dof, self.reml, self.squares, *system)
+
+    def _gram_from_rows(self) -> Vector:
+        """Form the same matrix from the residuals and the penalty, where nothing cancels.
+
+        The response is first moved to its present fit, and the change in the coefficients is returned.
+        """
+        problem, b, a = self.problem, self._b, self._a
+        residuals = np.empty((len(b), len(self._y)))
+        _expand(residuals, b, problem.rows, problem.pattern, self.scratch)
+        residuals[:-1] -= problem.x
+        residuals[-1] -= self._y
+        gram = residuals @ residuals.T + a @ b.T
+        if not (np.isfinite(gram).all() and np.linalg.slogdet(gram[:-1, :-1])[0] > 0):
+            self.root.fill(np.nan)
+            return self.root[-1, :-1]
+        shift = np.linalg.solve(gram[:-1, :-1], gram[-1, :-1])
+        for vectors in (residuals, a, b):
+            vectors[-1] -= shift @ vectors[:-1]
+        self.root[:] = residuals @ residuals.T + a @ b.T
+        return shift * self._unit
 
     @property
     def beta(self) -> Vector:  # type: ignore[override]
         """The generalised least-squares coefficients."""
-        return self._least_squares - self.root[-1, :-1] * (self._unit / self.root[-1, -1])
+        return self._base - self.root[-1, :-1] * (self._unit / self.root[-1, -1])
 
     @property
     def modes(self) -> Vector:  # type: ignore[override]
@@ -79,14 +98,19 @@ class Gaussian(Objective):
         return self._unit / float(self.root[-1, -1]) / math.sqrt(self.dof)
 
     @property
+    def fits_exactly(self) -> bool:
+        """Whether the random effects leave nothing but rounding error."""
+        return self.sigma <= _EXACT * self._size
+
+    @property
     def vcov(self) -> Matrix:
         """The covariance of β."""
         return self.sigma**2 * self.root[:-1, :-1].T @ self.root[:-1, :-1]
 
 
 @kernel
-def _residualise(y: Vector, coefficients: Vector, x: Matrix) -> float:
-    """Reduce `y` to residuals with a mean square of 1, and return their former size, or 0 for an exact fit."""
+def _residualise(y: Vector, coefficients: Vector, x: Matrix) -> tuple[float, float]:
+    """Reduce `y` to residuals with a mean square of 1. Return the size of the response, and that of the residuals."""
     n = len(y)
     original = before = after = dot(y, y) / n
     for _ in range(3):
@@ -98,12 +122,10 @@ def _residualise(y: Vector, coefficients: Vector, x: Matrix) -> float:
         before, after = after, dot(y, y) / n
         if after > _CANCELLED * before:
             break
-    if after <= _EXACT**2 * original:
-        return 0.0
     scale = 1 / np.sqrt(after)
     for i in range(n):
         y[i] *= scale
-    return 1 / scale
+    return np.sqrt(original), np.sqrt(after)
 
 
 @kernel
@@ -142,18 +164,8 @@ def _project(
 
 
 @kernel
-def _gram_from_rows(
-    gram: Matrix, b: Matrix, a: Matrix, x: Matrix, y: Vector, rows: Rows, pattern: Pattern, scratch: Vector
-) -> None:
-    """The same matrix from the residuals and the penalty, which involves no cancellation."""
-    residuals, scratch = take_matrix(scratch, len(gram), len(y))
-    expand(residuals, loose(b), pattern, rows, scratch)
-    for c in range(len(gram)):
-        column = lane(x[c]) if c < len(x) else y
-        for i in range(len(y)):
-            residuals[c, i] -= column[i]
-    matmul(loose(gram), residuals, residuals.T, 1.0, 0.0)
-    matmul(loose(gram), loose(a), loose(b).T, 1.0, 1.0)
+def _expand(out: Matrix, b: Matrix, rows: Rows, pattern: Pattern, scratch: Vector) -> None:
+    expand(loose(out), loose(b), pattern, rows, scratch)
 
 
 @kernel

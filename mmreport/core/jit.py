@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
+from numba import extending
 from numba.core import event
-from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,7 +46,7 @@ def kernel(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return register_jitable(**_OPTIONS)(function)
+    return extending.register_jitable(**_OPTIONS)(function)
 
 
 def viewer(function: Function) -> Function:
@@ -54,7 +54,12 @@ def viewer(function: Function) -> Function:
 
     The array must come from `strided` or `lane`, whose results own nothing, since no caller will release it.
     """
-    return register_jitable(**_OPTIONS | {"_nrt": True})(function)
+    return extending.register_jitable(**_OPTIONS | {"_nrt": True})(function)
+
+
+def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an operation by the LLVM code that it emits."""
+    return extending.intrinsic(prefer_literal=True)(function)
 
 
 class _Compilations(event.Listener):

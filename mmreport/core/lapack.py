@@ -9,9 +9,9 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic
+from numba.extending import get_cython_function_address
 
-from mmreport.core.jit import part
+from mmreport.core.jit import intrinsic, part
 from mmreport.core.views import Matrix, Vector
 
 _A, _L, _N, _T, _U, _V = b"ALNTUV"
@@ -22,7 +22,7 @@ for _library, _names in {"blas": "dgemm dsyrk dtrsm", "lapack": "dgesvd dlauum d
         binding.add_symbol(f"mmreport_{_name}", get_cython_function_address(f"scipy.linalg.cython_{_library}", _name))
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def _fortran(_: Any, name: Any, arguments: Any) -> Any:
     """Call a routine with every argument by reference, and return its `info`."""
 

@@ -21,7 +21,7 @@ from mmreport.core.views import Matrix, Vector, lane, loose, matrix, take_matrix
 
 _MOST_STEPS = 200
 _LOOSEST, _TIGHTEST = 1e-3, 1e-10  # bounds on the last change in η when the modes count as found
-_SATURATED = 1e-7  # a fitted probability or mean this close to its limit is on its way there
+_SATURATED = 1e-5  # a fitted probability or mean this close to its limit is on its way there
 _FIXED, _ETA, _CHANGE, _SCORE, _WEIGHT, _SLOPE = range(6)
 _B, _A = range(2)
 

@@ -1,5 +1,6 @@
 """What every objective shares: the buffers of a factorisation, and the step from θ to Σ and back."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -88,6 +89,8 @@ class Objective(ABC):
         with blas_threads(self.problem.pattern.remainder):
             value = self._evaluate(x, gradient, curvature)
         self.point = Point(x, value, gradient, curvature, self._ones.copy())
+        if self.fixed:  # under separation the coefficients must be free to grow geometrically
+            self.point.scale[: self.fixed] = max(1.0, math.hypot(*x[: self.fixed].tolist()) / 4)
         for t, structure in enumerate(self.structures):
             structure.pull_back(self.slopes[t], self.point, self._parts[t].start)
         self.evaluations += 1
@@ -174,5 +177,7 @@ def variance_steps(out: Matrix, a: Matrix, squares: Squares, pattern: Pattern) -
         for _ in range(squares.sizes[t]):
             clear(lane(out[row, : term.start]))
             clear(lane(out[row, term.start + term.width * term.levels :]))
-            transform(block(out[row:], term)[:1], matrix(squares.derivatives, at, term.width, term.width), block(a, term))
+            transform(
+                block(out[row:], term)[:1], matrix(squares.derivatives, at, term.width, term.width), block(a, term)
+            )
             row, at = row + 1, at + term.width * term.width

@@ -7,7 +7,7 @@ import numpy as np
 
 from mmreport.core.objective import Objective
 from mmreport.core.search import Point, descend, propose
-from mmreport.core.structures import SINGULAR
+from mmreport.core.structures import SINGULAR, Slope
 from mmreport.core.threads import blas_threads
 from mmreport.core.views import Matrix, Vector
 from mmreport.errors import ModelError
@@ -61,7 +61,10 @@ def maximise(objective: Objective) -> Optimum:
 def _may_have_rivals(objective: Objective, optimum: Optimum) -> bool:
     """Second maxima come with a singular fit to few levels, or to few rows for each effect."""
     terms, effects = objective.problem.terms, objective.problem.pattern.size
-    thin = any(term.levels <= min(10, 3 * term.width + 3) for term in terms) or objective.problem.x.shape[1] < 1.4 * effects
+    thin = (
+        any(term.levels <= min(10, 3 * term.width + 3) for term in terms)
+        or objective.problem.x.shape[1] < 1.4 * effects
+    )
     return thin and effects <= 2000 and not len(optimum.unbounded) and any(map(len, _empty(objective, SINGULAR)))
 
 
@@ -76,9 +79,12 @@ def _climb(objective: Objective, point: Point, leap: bool) -> Optimum:
             point, finished = descend(objective.exactly, objective.exactly(point.x), _STEPS)
         shortfall = propose(point, np.zeros(point.curvature.shape), 1.0)[1]
         point = point if point is objective.point else objective(point.x)
-        shortfall = max(shortfall, _score(objective)[1]) if math.isfinite(point.value + shortfall) else math.inf
+        if not math.isfinite(point.value + shortfall):
+            shortfall = math.inf
+            break
+        shortfall = max(shortfall, _score(objective, objective.lambdas, objective.slopes)[1])
         stuck = round_ > _QUICK_ROUNDS and not before - point.value > CERTIFIED
-        if (finished and shortfall < CERTIFIED) or stuck or shortfall == math.inf:
+        if (finished and shortfall < CERTIFIED) or stuck:
             break
     value = _snap(objective, point).value
     lambdas, modes = [lambda_.copy() for lambda_ in objective.lambdas], objective.modes.copy()
@@ -87,20 +93,19 @@ def _climb(objective: Objective, point: Point, leap: bool) -> Optimum:
     )
 
 
-def _score(objective: Objective, share: float = 1.0, floor: float = 0.0) -> tuple[list[Matrix], float]:
+def _score(
+    objective: Objective, lambdas: list[Matrix], slopes: list[Slope], share: float = 1.0, floor: float = 0.0
+) -> tuple[list[Matrix], float]:
     """Each term's Λ after a share of a scoring step, and the predicted fall in deviance."""
-    lambdas, total = [], 0.0
-    for structure, lambda_, slope in zip(objective.structures, objective.lambdas, objective.slopes, strict=True):
-        new, gain = structure.score(lambda_, slope, share, floor)
-        lambdas.append(new)
-        total += gain
-    return lambdas, total
+    terms = zip(objective.structures, lambdas, slopes, strict=True)
+    steps = [structure.score(lambda_, slope, share, floor) for structure, lambda_, slope in terms]
+    return [lambda_ for lambda_, _ in steps], sum(gain for _, gain in steps)
 
 
 def _leap(objective: Objective, point: Point, floor: float) -> Point:
     """Take scoring steps in Σ, which cross orders of magnitude and bring back a variance that has vanished."""
     for leaps in range(8 if objective.lambdas else 0):
-        lambdas, gain = _score(objective, 1.0, floor)
+        lambdas, gain = _score(objective, objective.lambdas, objective.slopes, floor=floor)
         if leaps and gain < _FAR * objective.problem.pattern.size:
             break
         kept = [lambda_.copy() for lambda_ in objective.lambdas]
@@ -108,8 +113,7 @@ def _leap(objective: Objective, point: Point, floor: float) -> Point:
         trial = objective.move(lambdas, _newton_step(point, objective.fixed))
         for share in (0.25, 0.03):
             if not trial.value < point.value:
-                steps = map(lambda term, *at: term.structure.score(*at, share, 0.0), objective.problem.terms, kept, slopes)
-                trial = objective.move([lambda_ for lambda_, _ in steps], point.x)
+                trial = objective.move(_score(objective, kept, slopes, share)[0], point.x)
         if not trial.value < point.value:
             return objective.move(kept, point.x)
         point = trial
@@ -130,6 +134,10 @@ def _empty(objective: Objective, below: float) -> list[Matrix]:
     return [structure.empty_directions(lambda_, below) for structure, lambda_ in pairs]
 
 
+def _without(lambda_: Matrix, axes: Matrix) -> Matrix:
+    return lambda_ - axes.T @ axes @ lambda_ if len(axes) < len(lambda_) else np.zeros(lambda_.shape)
+
+
 def _snap(objective: Objective, point: Point) -> Point:
     """Set variances that are all but zero to zero, unless that costs likelihood."""
     for below in (30 * SINGULAR, SINGULAR):
@@ -137,7 +145,7 @@ def _snap(objective: Objective, point: Point) -> Point:
         if not any(map(len, empty)):
             break
         kept = [lambda_.copy() for lambda_ in objective.lambdas]
-        trial = objective.move([was - axes.T @ axes @ was for was, axes in zip(kept, empty, strict=True)], point.x)
+        trial = objective.move(list(map(_without, kept, empty)), point.x)
         if trial.value < point.value + CERTIFIED / 10:
             return trial
         point = objective.move(kept, point.x)

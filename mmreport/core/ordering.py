@@ -58,7 +58,7 @@ def _sort_rows(order: Indices, start: Indices, codes: Indices) -> bool:
 def longest_chain(shapes: Sequence[Shape]) -> tuple[list[int], list[Indices]]:
     """The nested terms, innermost first, that hold the most random effects, and the parents of each one's levels."""
     chains: dict[int, tuple[int, list[int], list[Indices]]] = {}
-    for t in sorted(reversed(range(len(shapes))), key=lambda t: shapes[t].levels):
+    for t in sorted(range(len(shapes)), key=lambda t: (shapes[t].levels, -t)):
         best: tuple[int, list[int], list[Indices]] = (0, [], [])
         for outer, (size, chain, links) in reversed(chains.items()):
             if size > best[0]:

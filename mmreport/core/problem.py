@@ -71,9 +71,10 @@ def _refuse_dense(blocks: Sequence[Block]) -> None:
     sizes = [block.levels * len(block.columns) for block in blocks]
     if sum(sizes) > MOST_CROSSED:
         raise ModelError(
-            f"The model is too large: {sum(sizes):,} random effects are crossed with its largest term, {max(sizes):,} of "
-            f"them for {blocks[sizes.index(max(sizes))].name}, and would need {40 * sum(sizes) ** 2 / 2**30:,.0f} GB. "
-            f"The limit is {MOST_CROSSED:,}. Drop slopes from that term, or fit a sample of its levels."
+            f"The model is too large: {sum(sizes):,} random effects are crossed with its largest term, "
+            f"{max(sizes):,} of them for {blocks[sizes.index(max(sizes))].name}. They would need "
+            f"{40 * sum(sizes) ** 2 / 2**30:,.0f} GB, and the limit is {MOST_CROSSED:,} of them. "
+            "Drop slopes from that term, or fit a sample of its levels."
         )
 
 

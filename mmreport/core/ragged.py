@@ -12,7 +12,7 @@ from mmreport.core.views import Batch, Indices, Matrix, lane, strided
 
 
 class Edges(NamedTuple):
-    """The remainder's columns that each level touches, in ascending order. If `full`, all of them: BLAS does the work."""
+    """The remainder's columns that each level touches, ascending. If `full`, all of them, for BLAS to work on."""
 
     start: Indices
     column: Indices

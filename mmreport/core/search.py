@@ -43,7 +43,15 @@ def descend(objective: Callable[[Vector], Point], point: Point, most: int) -> tu
         trial = objective(point.x + step)
         ratio = _fall(point, trial, step, gain) / gain
         if ratio > 1e-3 and gain < _NEAR:
-            _learn(correction, step, point.gradient, point.curvature, trial.gradient, trial.curvature, np.empty((2, len(step))))
+            _learn(
+                correction,
+                step,
+                point.gradient,
+                point.curvature,
+                trial.gradient,
+                trial.curvature,
+                np.empty((2, len(step))),
+            )
         else:
             correction.fill(0.0)
         point = trial if ratio > 1e-3 else point

@@ -29,7 +29,7 @@ class Structure(ABC):
 
     @staticmethod
     @abstractmethod
-    def whiten(out: Matrix, columns: Matrix) -> Basis:
+    def whiten(out: Matrix, x: Matrix) -> Basis:
         """Recode the term's columns, as far as this leaves the set of possible covariances unchanged."""
 
     @staticmethod
@@ -137,7 +137,9 @@ class Diagonal(_FreeEntries):
         new, gain = np.zeros(lambda_.shape), 0.0
         for i in range(len(new)):
             before, g, information = lambda_.item(i, i) ** 2, slope.g.item(i, i), slope.s.item(i, i) ** 2 / slope.levels
-            step = max(-share * g / (information + 1e-100), floor * slope.levels / (slope.s.item(i, i) + 1e-100) - before)
+            step = max(
+                -share * g / (information + 1e-100), floor * slope.levels / (slope.s.item(i, i) + 1e-100) - before
+            )
             new[i, i] = (before + step) ** 0.5
             gain -= step * (g + information * step / 2)
         return new, gain

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmreport.core.gaussian import Gaussian
 from mmreport.core.objective import Objective
-from mmreport.core.views import Batch, Matrix, Vector
+from mmreport.core.views import Batch, Matrix
 
 _FLAT = 1e-7  # relative curvature below which the data say nothing about a direction
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
-from mmreport.core.jit import part, viewer
+from mmreport.core.jit import intrinsic, part, viewer
 
-Vector = Matrix = Batch = NDArray[np.float64]
+Vector = NDArray[np.float64]
+Matrix = NDArray[np.float64]
+Batch = NDArray[np.float64]
 Indices = NDArray[np.uint32]  # unsigned, so that indexing with them needs no test for a negative
 
 

@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from mmreport.core.batched import dot, transform
 from mmreport.core.jit import kernel
 from mmreport.core.lapack import matmul
-from mmreport.core.views import Indices, Matrix, Vector, as_batch, lane, loose
+from mmreport.core.views import Matrix, Vector, as_batch, lane, loose
 from mmreport.errors import DataError
 
 _CHUNK = 512

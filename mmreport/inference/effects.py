@@ -39,7 +39,7 @@ def in_user_units(model: Model, problem: Problem, optimum: Optimum) -> list[Effe
         found[term.position] = Effects(
             model.design.random[term.position],
             optimum.sigma * to_user @ lambda_,
-            np.einsum("ij,jk->ik", to_user, modes),
+            np.einsum("ij,jk->ik", to_user * (to_user @ lambda_).any(axis=1, keepdims=True), modes),
             term.structure.empty_directions(lambda_),
             to_user,
         )
@@ -59,6 +59,13 @@ def borrow(earlier: Sequence[Effects], sigma: float, model: Model, problem: Prob
         axes, sds, _ = np.linalg.svd(factor)
         lambdas.append(axes[:, : len(sds)] * sds @ np.eye(len(sds), len(axes)))
     return lambdas
+
+
+def widest_group(problem: Problem, optimum: Optimum, model: Model) -> tuple[str | None, float]:
+    """The group whose effects are largest beside σ, and their size."""
+    pairs = zip(problem.terms, optimum.lambdas, strict=True)
+    sizes = [(float(np.abs(lambda_).max()), model.design.random[term.position].group) for term, lambda_ in pairs]
+    return max(sizes)[::-1] if sizes else (None, 0.0)
 
 
 def separating_groups(model: Model) -> tuple[str, ...]:

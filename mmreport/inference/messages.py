@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
-from mmreport.inference.effects import Effects
+from mmreport.inference.effects import Effects, widest_group
 
 if TYPE_CHECKING:
     from mmreport.inference.record import Fitted
@@ -70,9 +68,8 @@ def _separation(fitted: "Fitted") -> str:
 
 
 def _not_converged(fitted: "Fitted") -> str:
-    terms, sizes = fitted.problem.terms, [np.abs(lambda_).max() for lambda_ in fitted.optimum.lambdas]
-    widest = fitted.effects[terms[int(np.argmax(sizes))].position].term.group if terms else None
-    if fitted.model.family.has_scale and max(sizes, default=0) > 1e4:
+    widest, size = widest_group(fitted.problem, fitted.optimum, fitted.model)
+    if fitted.model.family.has_scale and size > 1e4:
         return (
             f"The search did not converge: the effects of {widest} leave almost no residual variation. Check whether "
             "the response is constant within its levels, and if so use one row for each."

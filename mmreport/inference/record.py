@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from mmreport.core.gaussian import Gaussian
 from mmreport.core.objective import Objective
 from mmreport.core.optimum import Optimum, maximise
 from mmreport.core.problem import Problem
 from mmreport.core.uncertainty import covariance
 from mmreport.core.views import Matrix, Vector
+from mmreport.errors import DataError
 from mmreport.inference import effects, prediction, storage
 from mmreport.inference.effects import Effects
 from mmreport.inference.engine import is_gaussian, objective_for
@@ -38,8 +40,15 @@ class Fitted:
         cls, model: Model, reml: bool, problem: Problem, start: "Fitted | None" = None, with_vcov: bool = False
     ) -> Self:
         """Fit a model, in silence. `with_vcov` finds the covariance now, while it is cheapest."""
-        objective = objective_for(model, problem, reml, start and effects.borrow(start.effects, start.sigma, model, problem))
+        starts = effects.borrow(start.effects, start.sigma, model, problem) if start else None
+        objective = objective_for(model, problem, reml, starts)
         fitted = cls(model, reml, problem, maximise(objective))
+        if isinstance(objective, Gaussian) and objective.fits_exactly:
+            group = effects.widest_group(problem, fitted.optimum, model)[0]
+            raise DataError(
+                f"The response {model.response} does not vary within levels of {group}, beyond what the predictors "
+                f"explain, so no residual variance is left. Use one row for each {group}, with no term for it."
+            )
         if with_vcov or is_gaussian(model):
             fitted.whitened_vcov = covariance(objective, fitted.optimum.unbounded)
         return fitted
