@@ -15,16 +15,19 @@ _HOMES = {
     "fit": "fitting",
     "parameters": "publish.render",
     "report": "publish.report",
+    "crossed": "workflows.grid",
+    "simulate": "workflows.simulation",
+    "study": "workflows.study",
     "dataset": "data",
     "read_table": "data",
 }
-_NAMESPACES = ("inline", "plots", "sentences", "tables")
+_NAMESPACES = dict.fromkeys(("inline", "plots", "sentences", "tables"), "present") | {"summaries": "workflows"}
 __all__ = sorted([*_HOMES, *_NAMESPACES])
 
 
 def __getattr__(name: str) -> Any:
     if name in _NAMESPACES:
-        return import_module(f"mmreport.present.{name}")
+        return import_module(f"mmreport.{_NAMESPACES[name]}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'mmreport' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"mmreport.{_HOMES[name]}"), name)

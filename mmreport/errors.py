@@ -1,5 +1,8 @@
 """The errors and warnings that mmreport raises."""
 
+from numbers import Integral
+from typing import Any
+
 
 class ModelError(ValueError):
     """The formula or an option describes a model that cannot be fitted. The text names the cause and the remedy."""
@@ -15,3 +18,10 @@ class RenderError(RuntimeError):
 
 class ConvergenceWarning(UserWarning):
     """A fit did not reach a certified maximum of the likelihood."""
+
+
+def whole_number(value: Any, subject: str, least: int = 1) -> int:
+    """Return a count, or refuse it in a sentence that begins with `subject`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ModelError(f"{subject} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

@@ -1,16 +1,15 @@
 """From estimates back to rows: predictions, residuals and simulated responses."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mmreport.core.views import Matrix, Vector
-from mmreport.errors import ModelError
+from mmreport.errors import ModelError, whole_number
 from mmreport.inference.effects import Effects
-from mmreport.model import Model
+from mmreport.model import Family, Model
 from mmreport.model.design import Design, RandomTerm
 
 
@@ -54,15 +53,33 @@ def residuals(model: Model, fitted: pd.Series, kind: str) -> pd.Series:
 def simulate(
     model: Model, coefficients: Vector, effects: Sequence[Effects], sigma: float, n: int, seed: Any, new_groups: bool
 ) -> pd.DataFrame:
-    """Draw responses one after another, so that the first few do not depend on how many are asked for."""
-    if not isinstance(n, Integral) or n < 1:
-        raise ModelError(f"The number of responses to simulate must be a whole number of at least 1, not {n!r}.")
-    rng, draws = np.random.default_rng(seed), np.empty((n, len(model.y)))
+    """Draw responses from a fit, with fresh random effects or with its own."""
     known = linear_predictor(model.design, coefficients, [] if new_groups else effects)
+    factors = [(each.term, each.factor) for each in effects] if new_groups else []
+    draws = draw_responses(model.family, known, factors, sigma**2, model.weights, model.trials, n, seed)
+    return pd.DataFrame(draws.T, model.index, copy=False)
+
+
+def draw_responses(
+    family: Family,
+    known: Vector,
+    factors: Sequence[tuple[RandomTerm, Matrix]],
+    dispersion: float,
+    weights: Vector,
+    trials: Vector,
+    n: int,
+    seed: Any,
+) -> Matrix:
+    """Draw responses one after another, so that the first few do not depend on how many are asked for.
+
+    To the `known` part of the linear predictor each term adds effects whose covariance is ``factor @ factor.T``.
+    """
+    rng = np.random.default_rng(seed)
+    draws = np.empty((whole_number(n, "The number of responses to simulate"), len(known)))
     for draw in draws:
         eta = known.copy()
-        for each in effects if new_groups else ():
-            spherical = rng.standard_normal((each.factor.shape[1], each.term.n_levels))
-            eta += _contribution(each.term, np.einsum("ij,jk->ik", each.factor, spherical))
-        draw[:] = model.family.draw(rng, model.family.link.inverse(eta), sigma**2, model.weights, model.trials)
-    return pd.DataFrame(draws.T, model.index, copy=False)
+        for term, factor in factors:
+            spherical = rng.standard_normal((factor.shape[1], term.n_levels))
+            eta += _contribution(term, np.einsum("ij,jk->ik", factor, spherical))
+        draw[:] = family.draw(rng, family.link.inverse(eta), dispersion, weights, trials)
+    return draws

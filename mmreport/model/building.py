@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from mmreport.data.factor import Column, Factor, label_text
 from mmreport.data.reading import as_table
-from mmreport.data.table import Rows
+from mmreport.data.table import Rows, Table
 from mmreport.errors import DataError, ModelError
 from mmreport.model.blueprint import Blueprint, learn_design
 from mmreport.model.design import Design, RandomTerm
 from mmreport.model.expressions import Evaluator
 from mmreport.model.family import Family, make_family
-from mmreport.model.formula import Use, parse_formula
+from mmreport.model.formula import Formula, Use, parse_formula
 from mmreport.model.record import Model
 from mmreport.model.response import Response, make_response, read_weights
 from mmreport.model.sample import Sample, complete_rows, refuse_infinities
@@ -53,11 +53,7 @@ def build_model(
     ModelError, DataError
         With the cause and the remedy.
     """
-    if not isinstance(formula, str):
-        raise ModelError(f"The formula comes first and is text like 'y ~ x + (1 | g)', not {type(formula).__name__}.")
-    parsed, distribution, table = parse_formula(formula), make_family(family, link), as_table(data)
-    if not table.rows.count:
-        raise DataError("The table is empty: it has no rows. Check how it was read or filtered.")
+    (parsed, table), distribution = _read(formula, data), make_family(family, link)
     columns = {use: table.column(*use) for use in parsed.uses}
     prior = None if weights is None else read_weights(weights, table)
     usable = _usable_rows(table.rows, columns, prior)
@@ -85,6 +81,30 @@ def build_model(
     )
 
 
+def build_design(formula: str, data: Any, contrasts: Any = None) -> tuple[Design, Sample]:
+    """Apply the right side of a formula to the complete rows of a table, which needs no response."""
+    parsed, table = _read(formula, data)
+    columns = {use: table.column(*use) for use in parsed.predictor_uses}
+    sample = _usable_rows(table.rows, columns, None)
+    return learn_design(parsed, _evaluator(columns, sample), len(sample), contrasts)[1], sample
+
+
+def _read(formula: str, data: Any) -> tuple[Formula, Table]:
+    if not isinstance(formula, str):
+        raise ModelError(f"The formula comes first and is text like 'y ~ x + (1 | g)', not {type(formula).__name__}.")
+    parsed, table = parse_formula(formula), as_table(data)
+    if not table.rows.count:
+        raise DataError("The table is empty: it has no rows. Check how it was read or filtered.")
+    return parsed, table
+
+
+def _evaluator(columns: dict[Use, Column], sample: Sample) -> Evaluator:
+    if not len(sample):
+        reasons = ", ".join(f"{reason}: {count}" for reason, count in sample.dropped.items())
+        raise DataError(f"No complete rows are left ({reasons}). Fill in the values, or leave those columns out.")
+    return Evaluator(sample.take_all(columns), {}, sample.describe)
+
+
 def _usable_rows(rows: Rows, columns: dict[Use, Column], weights: NDArray | None) -> Sample:
     named = [(name, column) for (name, _), column in columns.items()]
     sample, doubtful = complete_rows(rows, named if weights is None else [*named, ("weight", weights)])
@@ -100,10 +120,7 @@ def _observe(
     left: Node, family: Family, columns: dict[Use, Column], weights: NDArray | None, sample: Sample
 ) -> tuple[Sample, Evaluator, Response]:
     """Compute the response, and again without any rows that turn out to have no trials."""
-    if not len(sample):
-        reasons = ", ".join(f"{reason}: {count}" for reason, count in sample.dropped.items())
-        raise DataError(f"No complete rows are left ({reasons}). Fill in the values, or leave those columns out.")
-    rows = Evaluator(sample.take_all(columns), {}, sample.describe)
+    rows = _evaluator(columns, sample)
     response = make_response(left, family, None if weights is None else weights[sample.positions], rows, sample)
     if response.trials is None or response.trials.all():
         return sample, rows, response

@@ -5,7 +5,6 @@ Pandoc's and then looks for shortcodes. Each needs its own defence.
 """
 
 import html
-import os
 import re
 
 _MARKUP = re.compile(r"""[\\`*_{}\[\]<>#|$@~^&"']|(?<=-)-|(?<=\.)\.|(?<=:):""")
@@ -14,11 +13,6 @@ _LIST_MARKER = re.compile(r"^(\w+(?=[.)](?:\s|$))|(?=[-+:(%]))")
 # Quarto finds shortcodes and caption attributes even behind backslashes, but not when this invisible word joiner
 # stands before each brace. The filter in our Quarto extension takes it out again.
 _GUARD = "\u2060"
-
-
-def in_quarto() -> bool:
-    """Whether this process is executing a page for Quarto."""
-    return "QUARTO_FIG_FORMAT" in os.environ
 
 
 def escape(text: str, *, quarto: bool) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from mmreport.present import markdown
+from mmreport.surroundings import in_quarto
 
 SUPERSCRIPTS = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
 EXPONENT_DIGITS = "-0123456789"
@@ -69,7 +70,7 @@ class Text(str):
         return "".join(styles[position % 2](run, quarto=quarto) for position, run in enumerate(self._runs))
 
     def _repr_markdown_(self) -> str:
-        if markdown.in_quarto():
+        if in_quarto():
             return self.markdown(quarto=True) or "[]{}"  # given nothing at all, Quarto prints the expression
         return self.markdown(quarto=False)
 
@@ -85,7 +86,7 @@ class Block:
         return str(self)
 
     def _repr_markdown_(self) -> str:
-        return self.markdown(quarto=markdown.in_quarto())
+        return self.markdown(quarto=in_quarto())
 
 
 @dataclass(frozen=True, repr=False)
