@@ -5,13 +5,14 @@ modules are imported inside those functions, so that ``--help`` answers at once.
 """
 
 import argparse
+import contextlib
 import io
 import json
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,6 +72,44 @@ def _report(options: argparse.Namespace) -> None:
     print(mmreport.report(fit, output.path, options.title))
 
 
+def _list(options: argparse.Namespace) -> None:
+    """Show the tutorials and their parameters."""
+    if options.page:
+        print(mmreport.read_page(options.page))
+    else:
+        print(*mmreport.list_tutorials(), "Render one with: mmreport render NAME [-P NAME=VALUE ...]", sep="\n\n")
+
+
+def _render(options: argparse.Namespace) -> None:
+    """Run a tutorial or a page of your own, and write the result."""
+    names = [name for name, _ in options.parameters]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise RenderError(f"{repeated} is given twice. Give it once, with commas between the values of a list.")
+    with _status_line() as show:
+        path = mmreport.render(
+            options.page,
+            options.output,
+            parameters=dict(options.parameters),
+            to=options.to,
+            progress=lambda cell, cells, label: show(f"Running cell {cell} of {cells} {label}"),
+        )
+    print(path)
+
+
+@contextlib.contextmanager
+def _status_line() -> Iterator[Callable[[str], None]]:
+    """Keep one line of a terminal up to date, and clear it afterwards. A pipe or a file gets nothing."""
+
+    def show(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r{text:60.60}\r", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        show("")
+
+
 def _fit_model(options: argparse.Namespace) -> "Fit":
     return mmreport.fit(
         options.formula,
@@ -102,10 +141,30 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--json", action="store_true", help="print the results as JSON")
 
     report = _with_model_options(command("report", _report))
-    report.add_argument("--to", metavar="FORMAT", help="html, docx, pdf or gfm (default: by the suffix, else html)")
-    report.add_argument("-o", "--output", metavar="FILE", help="the file to write (default: DATA-report.html)")
+    _add_output_options(report, "DATA-report.html")
     report.add_argument("--title", help="the title of the page")
+
+    listing = command("list", _list)
+    listing.add_argument("page", metavar="NAME|FILE", nargs="?", help="show only this tutorial, or a page of your own")
+
+    render = command("render", _render)
+    render.add_argument("page", metavar="NAME|FILE", help="a tutorial, a .qmd file or a notebook")
+    render.add_argument(
+        "-P",
+        dest="parameters",
+        metavar="NAME=VALUE",
+        type=_setting,
+        action="append",
+        default=[],
+        help="set a parameter, such as seed=2; `mmreport list` shows them",
+    )
+    _add_output_options(render, "NAME.html")
     return parser
+
+
+def _add_output_options(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument("--to", metavar="FORMAT", help="html, docx, pdf or gfm (default: by the suffix, else html)")
+    parser.add_argument("-o", "--output", metavar="FILE", help=f"the file to write (default: {default})")
 
 
 def _with_model_options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -132,6 +191,13 @@ def _assignment(text: str) -> tuple[str, str]:
     if not (name and value):
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form FACTOR=KIND, as in dose=sum")
     return name.strip(), value.strip()
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")  # at the first sign, for a formula may hold more
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE, as in seed=2")
+    return name.strip(), value
 
 
 def _prepare_process() -> None:

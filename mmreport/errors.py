@@ -16,6 +16,14 @@ class RenderError(RuntimeError):
     """A page could not be rendered. Any earlier output is left as it was."""
 
 
+class ParameterError(RenderError, ValueError):
+    """A page's parameter is unknown, is declared wrongly, or was given a value that it does not allow."""
+
+
+class ClaimError(RenderError):
+    """The results do not bear out something that a page claims."""
+
+
 class ConvergenceWarning(UserWarning):
     """A fit did not reach a certified maximum of the likelihood."""
 

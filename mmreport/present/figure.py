@@ -66,7 +66,7 @@ def figure(plot: p9.ggplot, label: str, *, caption: str | None = None, alt: str 
     label = identifier("fig", label)
     caption = Text(getattr(plot, "caption", "") if caption is None else caption)
     alt = Text(alt or getattr(plot, "alt", "") or caption)
-    path = Path(os.environ.get("MMREPORT_FIGURES", "figures"), f"{label}.png")
-    path.parent.mkdir(exist_ok=True)
-    plot.save(path, dpi=_DOTS_PER_INCH, verbose=False, limitsize=False)
-    return Figure(path, label, caption, alt)
+    folder = Path(os.environ.get("MMREPORT_FIGURES", "figures"))  # a render puts it beside its own copy of the page
+    folder.mkdir(exist_ok=True)
+    plot.save(folder / f"{label}.png", dpi=_DOTS_PER_INCH, verbose=False, limitsize=False)
+    return Figure(Path(folder.name, f"{label}.png"), label, caption, alt)

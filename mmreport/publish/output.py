@@ -44,6 +44,11 @@ class Output:
             _check_writable(path, data)
         return cls(path, kind)
 
+    @classmethod
+    def named(cls, name: str, to: str | None = None) -> Self:
+        """Name a file in the current folder after a page, whose own name may hold dots."""
+        return cls.checked(name + _format_of(Path(), to).suffixes[0], to)
+
     @property
     def stem(self) -> str:
         """The file's name without its suffix, in characters that are safe in a command and in a link."""

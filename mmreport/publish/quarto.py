@@ -5,6 +5,7 @@ import shutil
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,12 +24,14 @@ class Quarto:
     program: Path
     variables: dict[str, str] = field(default_factory=dict)
 
-    def run(self, *arguments: str, folder: Path, variables: dict[str, str]) -> tuple[bool, str]:
+    def run(
+        self, *arguments: str, folder: Path, variables: dict[str, str], watch: Callable[[str], None] | None = None
+    ) -> tuple[bool, str]:
         """Run Quarto with this Python as its kernel, and return whether it succeeded and what it printed."""
         python = {"QUARTO_PYTHON": sys.executable, "JUPYTER_PREFER_ENV_PATH": "1", "PYTHONUTF8": "1", "NO_COLOR": "1"}
         environment = {**os.environ, **self.variables, **python, **variables}
         try:
-            return run([self.program, *arguments], folder=folder, environment=environment)
+            return run([self.program, *arguments], folder=folder, environment=environment, watch=watch)
         except OSError as error:
             raise RenderError(f"Quarto at {self.program} could not be started: {error.strerror}.") from None
 

@@ -1,108 +1,126 @@
-"""Render a Quarto page in a scratch folder, in our look, and put the result in place only when it is whole."""
+"""Render a page in a scratch folder, in our look, and put the result in place only when it is whole."""
 
 import json
-import math
 import os
 import re
-import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from mmreport.errors import RenderError
-from mmreport.present.text import Text
+from mmreport.errors import ClaimError, RenderError
 from mmreport.publish.output import Output
+from mmreport.publish.page import Page, read_page
 from mmreport.publish.quarto import find_quarto
+from mmreport.publish.running import EXCHANGE, FAILED_CLAIMS, VALUES
+from mmreport.publish.staging import stage
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel holds the templates inside the package, and a checkout beside it.
-TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
+Progress = Callable[[int, int, str], None]
 
-_PARAMETERS = "MMREPORT_PARAMETERS"
+_CELL = re.compile(r"Cell +(\d+)/(\d+): '(.*?)'")
 _ERROR_START = re.compile(r"An error occurred while executing|^(ERROR|Error)\b|\b\w*(Error|Exception): ", re.MULTILINE)
 _ERROR_END = re.compile(r"^(?:Stack trace:|stack traceback:|WARN: Error encountered)", re.MULTILINE)
 
 
-def parameters() -> dict[str, Any]:
-    """Return the parameters of the page that is being rendered; empty anywhere else."""
-    path = os.environ.get(_PARAMETERS)
-    return json.loads(Path(path).read_text(encoding="utf-8")) if path else {}
-
-
 def render(
-    page: Path,
-    output: Output,
+    page: str | os.PathLike[str] | Page,
+    output: str | os.PathLike[str] | None = None,
     *,
     parameters: Mapping[str, Any] | None = None,
-    files: Mapping[str, bytes] | None = None,
-    metadata: Mapping[str, str] | None = None,
+    to: str | None = None,
+    progress: Progress | None = None,
 ) -> Path:
-    """Render a ``.qmd`` file, and return the path of the result.
+    """Run a tutorial or a page of your own, and write the result.
 
     Parameters
     ----------
-    page : Path
-        The source, which is only read.
-    output : Output
-        Where the result goes, and in which format.
+    page : str, Path or Page
+        A tutorial's name, or a ``.qmd`` or ``.ipynb`` file, which is only read. Its code runs in its own folder.
+    output : str or Path, optional
+        The file to write. By default it is named after the page, in the current folder.
     parameters : mapping, optional
-        Values that JSON can hold, which the page reads with ``mm.parameters()``.
-    files : mapping, optional
-        The contents of files that the page expects beside it, by name.
-    metadata : mapping, optional
-        Literal text for fields of the front matter, such as ``title``.
+        Values for the parameters that the page declares. They are checked before anything runs.
+    to : {"html", "docx", "pdf", "gfm"}, optional
+        The format. By default the suffix of `output` decides, and without one it is HTML.
+    progress : callable, optional
+        Called as each cell starts, with its number, the number of cells and its label. If it raises, the render ends.
+
+    Returns
+    -------
+    Path
+        The file that was written.
 
     Raises
     ------
+    ParameterError
+        If a parameter is unknown or its value is not allowed.
+    ClaimError
+        If the results contradict a claim.
     RenderError
-        If a cell fails or a cross-reference has no target. An earlier output is left as it was.
+        For these two and any other failure. An earlier output is left as it was.
     """
-    quarto = find_quarto()
-    inputs = {
-        **(files or {}),
-        f"{output.stem}.qmd": _with_metadata(page.read_text(encoding="utf-8-sig"), metadata or {}).encode(),
-        "_parameters.json": json.dumps(dict(parameters or {})).encode(),
-    }
-    with tempfile.TemporaryDirectory(prefix="mmreport-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name).resolve()
-        shutil.copytree(TEMPLATES / "_extensions", scratch / "_extensions", copy_function=shutil.copyfile)
-        for file, content in inputs.items():
-            (scratch / file).write_bytes(content)
-        succeeded, printed = quarto.run(
-            *("render", f"{output.stem}.qmd", "--to", f"mmreport-{output.format.writer}", "--no-execute-daemon"),
-            folder=scratch,
-            variables=_variables(scratch, output),
-        )
-        _check(page, succeeded, printed.replace(f"{scratch}{os.sep}", ""))
-        output.take_from(scratch)
-    return output.path
+    page = page if isinstance(page, Page) else read_page(page)
+    values = page.values(parameters)
+    target = Output.checked(output, to) if output else Output.named(page.name, to)
+    for value in (page.path, *values.values()):
+        if isinstance(value, Path):
+            Output.checked(target.path, data=str(value))
+    with tempfile.TemporaryDirectory(prefix="mmreport-", ignore_cleanup_errors=True) as scratch:
+        target.take_from(_run(page, values, target, Path(scratch).resolve(), progress))
+    return target.path
 
 
-def _with_metadata(source: str, metadata: Mapping[str, str]) -> str:
-    """Set fields in the front matter itself: given a title in any other way, Quarto prefers the first heading."""
-    if not metadata:
-        return source
-    front = re.match(r"---\s*\n(.*?)^---[ \t]*\n", source, re.DOTALL | re.MULTILINE)
-    fields = (front and yaml.safe_load(front[1])) or {}
-    fields |= {name: Text(text).markdown(quarto=True) for name, text in metadata.items()}
-    return f"---\n{yaml.safe_dump(fields, sort_keys=False, width=math.inf)}---\n{source[front.end() if front else 0 :]}"
-
-
-def _variables(scratch: Path, output: Output) -> dict[str, str]:
+def _run(page: Page, values: dict[str, Any], output: Output, scratch: Path, progress: Progress | None) -> Path:
+    """Run Quarto, and return the folder that holds the result."""
+    source, home = stage(page, output, scratch), str(page.path.parent)
+    (scratch / VALUES).write_text(json.dumps(values, default=str), encoding="utf-8")
     # Temporary files go inside the scratch folder, so that they vanish with it even when Quarto is killed.
-    temporary = scratch / "_temporary"
-    temporary.mkdir()
-    return {
-        _PARAMETERS: str(scratch / "_parameters.json"),
-        "MMREPORT_FIGURES": output.figures,
+    (temporary := scratch / "temporary").mkdir()
+    variables = {
+        EXCHANGE: str(scratch),
+        "MMREPORT_FIGURES": str(source.with_name(output.figures)),
+        "PYTHONPATH": os.pathsep.join([*_python_path(), home]),  # so that worker processes find the page's modules
+        "PYTHONDONTWRITEBYTECODE": "1",
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)),
     }
+    succeeded, printed = find_quarto().run(
+        *("render", source.name, "--to", f"mmreport-{output.format.writer}"),
+        *("--execute-dir", home, "--no-execute-daemon"),
+        folder=source.parent,
+        variables=variables,
+        watch=progress and _cell_watcher(progress),
+    )
+    _check_claims(page, scratch / FAILED_CLAIMS)
+    _check(page, succeeded, printed.replace(str(source), page.path.name).replace(f"{source.parent}{os.sep}", ""))
+    return source.parent
 
 
-def _check(page: Path, succeeded: bool, printed: str) -> None:
+def _python_path() -> list[str]:
+    return [str(Path(folder).absolute()) for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
+
+
+def _cell_watcher(progress: Progress) -> Callable[[str], None]:
+    reported = 0
+
+    def watch(printed: str) -> None:
+        nonlocal reported
+        for number, total, label in _CELL.findall(printed)[reported:]:
+            reported += 1
+            progress(int(number), int(total), label)
+
+    return watch
+
+
+def _check_claims(page: Page, record: Path) -> None:
+    if record.exists():
+        claims = "".join(f'\n  "{line}"' for line in dict.fromkeys(record.read_text(encoding="utf-8").splitlines()))
+        raise ClaimError(
+            f"{page.name} was not rendered, because the results do not bear out what it claims:{claims}\n"
+            "Choose other parameters, or reword the page."
+        )
+
+
+def _check(page: Page, succeeded: bool, printed: str) -> None:
     printed = re.sub(r"\x1b\[[\d;]*m", "", printed)
     if not succeeded:
         raise RenderError(f"{page.name} could not be rendered.\n\n{_cause(printed)}")

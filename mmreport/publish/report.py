@@ -2,12 +2,16 @@
 
 import os
 import pickle
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from mmreport.fitting import Fit
 from mmreport.present.inline import code
+from mmreport.present.text import Text
 from mmreport.publish.output import Output
-from mmreport.publish.render import TEMPLATES, render
+from mmreport.publish.page import TEMPLATES, read_page
+from mmreport.publish.render import render
 
 
 def report(fit: Fit, path: str | os.PathLike[str], title: str | None = None, *, to: str | None = None) -> Path:
@@ -39,10 +43,9 @@ def report(fit: Fit, path: str | os.PathLike[str], title: str | None = None, *, 
     model = fit.model
     kind = "mixed model" if model.design.random else "regression model"
     default = f"A binomial {kind}" if model.response.startswith("cbind(") else f"A {kind} of {model.response}"
-    return render(
-        TEMPLATES / "report.qmd",
-        Output.checked(path, to, data=model.source),
-        parameters={"fit": "fit.pickle"},
-        files={"fit.pickle": pickle.dumps(fit)},
-        metadata={"title": title or default, "subtitle": code(model.formula)},
-    )
+    output, page = Output.checked(path, to, data=model.source), read_page(TEMPLATES / "report.qmd")
+    heading = {"title": Text(title or default), "subtitle": code(model.formula)}
+    fields = page.front_matter | {name: text.markdown(quarto=True) for name, text in heading.items()}
+    with tempfile.TemporaryDirectory(prefix="mmreport-") as folder:
+        (stored := Path(folder, "fit.pickle")).write_bytes(pickle.dumps(fit))
+        return render(replace(page, front_matter=fields), output.path, parameters={"fit": stored})

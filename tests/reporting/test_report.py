@@ -2,13 +2,12 @@ import re
 import sys
 import tempfile
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import mmreport as mm
-from mmreport.publish.output import Output
-from mmreport.publish.render import render
 
 PAGE = """---
 jupyter: python3
@@ -16,7 +15,7 @@ jupyter: python3
 
 ```{python}
 import pandas as pd, plotnine as p9, mmreport as mm
-text = mm.parameters()["text"]
+text = mm.parameters(text=mm.Parameter(str, "", "Any text")).text
 ```
 
 ## First heading
@@ -86,8 +85,8 @@ def test_a_binomial_fit_as_pdf(cbpp, tmp_path):
 
 def test_users_text_stays_literal_everywhere(awkward, tmp_path, visit):
     (source := tmp_path / "page.qmd").write_text(PAGE)
-    output = Output.checked(tmp_path / "page.html")
-    page, _ = visit(render(source, output, parameters={"text": awkward}, metadata={"title": awkward}))
+    titled = replace(mm.read_page(source), front_matter={"title": mm.inline.text(awkward).markdown(quarto=True)})
+    page, _ = visit(mm.render(titled, tmp_path / "page.html", parameters={"text": awkward}))
     for place in ("h1.title", "#prose", "#code", "#tbl-a th", "#tbl-a td", ".table-note"):
         assert page.inner_text(place).strip() == awkward
     for place in ("#tbl-a figcaption", "#fig-b figcaption"):
@@ -101,7 +100,7 @@ def test_a_failing_cell_is_shown_and_the_earlier_page_kept(tmp_path):
     (source := tmp_path / "page.qmd").write_text("```{python}\nbirds = 1 / 0\n```\n")
     (earlier := tmp_path / "page.html").write_text("earlier")
     with pytest.raises(mm.RenderError, match=r"(?s)birds = 1 / 0.*ZeroDivisionError") as caught:
-        render(source, Output.checked(earlier))
+        mm.render(source, earlier)
     assert not re.search("\x1b|Starting python3|quarto.js", str(caught.value))
     assert earlier.read_text() == "earlier"
     assert sorted(tmp_path.iterdir()) == [earlier, source]
@@ -110,7 +109,7 @@ def test_a_failing_cell_is_shown_and_the_earlier_page_kept(tmp_path):
 def test_a_cross_reference_to_nothing_fails(tmp_path):
     (source := tmp_path / "page.qmd").write_text("See @fig-lost.\n")
     with pytest.raises(mm.RenderError, match="@fig-lost"):
-        render(source, Output.checked(tmp_path / "page.md"))
+        mm.render(source, tmp_path / "page.md")
 
 
 @pytest.mark.parametrize(
