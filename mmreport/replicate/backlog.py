@@ -15,7 +15,7 @@ class Backlog:
 
     def __init__(self, count: int, takers: int) -> None:
         self._spans, self._left, self._takers = deque([range(count)]), count, takers
-        self._lock, self._opened = threading.Lock(), time.perf_counter()
+        self._lock, self._loaded_at = threading.Lock(), time.perf_counter() + _LOADING_SECONDS
         self._timed = self._seconds = 0.0
 
     def __len__(self) -> int:
@@ -23,16 +23,17 @@ class Backlog:
 
     @property
     def cost(self) -> float:
-        """The seconds that a recent replicate took; before any is timed, what the first has taken beyond loading."""
+        """The seconds that a recent replicate took; before any is timed, what the running one has taken so far."""
         if self._timed:
             return self._seconds / self._timed
-        return max(time.perf_counter() - self._opened - _LOADING_SECONDS, 0.0)
+        return max(time.perf_counter() - self._loaded_at, 0.0)
 
     def time(self, batch: Batch) -> None:
         """Learn from a batch, unless it is a quick first one, whose time is mostly loading."""
+        self._loaded_at = min(self._loaded_at, time.perf_counter())
         if batch.span.start or batch.seconds > _LOADING_SECONDS:
             with self._lock:
-                memory = 0.8 ** len(batch.span)
+                memory = 0.98 ** len(batch.span)
                 self._timed = memory * self._timed + len(batch.span)
                 self._seconds = memory * self._seconds + batch.seconds
 

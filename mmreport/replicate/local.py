@@ -1,6 +1,7 @@
 """A job on this machine. The calling process works from the start, and workers join it once that would pay."""
 
 import threading
+import time
 import warnings
 from collections.abc import Generator
 from contextlib import suppress
@@ -12,14 +13,13 @@ from mmreport.replicate.parcel import as_unpacked, pack
 from mmreport.replicate.worker import Worker, WorkerError
 
 _START_SECONDS = 1.0  # the work that must be left for each worker that is started
-_WAKE_SECONDS = 0.05  # the same for one that is already running
 _GLANCE_SECONDS = 0.02  # how often the caller looks up from its replicates, and the need for workers is reviewed
 
 
 def run_locally(work: Work, count: int, processes: int) -> Generator[Batch | None, None, None]:
     """Yield each batch once, as it is finished, and None now and then while waiting."""
     backlog, copy = Backlog(count, processes), as_unpacked(work)
-    crew = _Crew(work, backlog, processes - 1)
+    crew, began = _Crew(work, backlog, processes - 1), time.monotonic()
     try:
         with conditions:
             while count:
@@ -33,7 +33,7 @@ def run_locally(work: Work, count: int, processes: int) -> Generator[Batch | Non
                 yield batch
     finally:
         crew.dismiss(at_once=count > 0)
-    if crew.trouble:
+    if crew.trouble and time.monotonic() - began > _START_SECONDS:
         warnings.warn(f"The job used fewer cores than it could have: {crew.trouble}.", stacklevel=4)
 
 
@@ -74,20 +74,23 @@ class _Crew:
         hired, parcel = 0, b""
         try:
             while hired < self._size and not self._over.wait(_GLANCE_SECONDS):
-                while hired < self._size and (share := self._share(hired)) > _WAKE_SECONDS:
-                    parcel = parcel or pack(self._work)
-                    worker = Worker.rested() or (Worker() if share > _START_SECONDS else None)
-                    if worker is None:
-                        break
+                while hired < min(self._size, len(self._backlog)) and (worker := self._hire(hired + 1)):
+                    try:
+                        parcel = parcel or pack(self._work)
+                    except Exception:
+                        worker.rest()
+                        raise
                     threading.Thread(target=self._serve, args=(worker, parcel), daemon=True).start()
                     hired += 1
         except Exception as error:
             self.trouble = f"it could not be sent to a worker ({described(error)})"
 
-    def _share(self, hired: int) -> float:
-        """The seconds of work left for each worker, if there were one more."""
-        left = 0 if self._over.is_set() else len(self._backlog)
-        return left * self._backlog.cost / (hired + 1) if left > hired else 0.0
+    def _hire(self, number: int) -> Worker | None:
+        """A worker that is already running, or else a new one if it would have enough to do and a core to do it on."""
+        if self._over.is_set():
+            return None
+        worthwhile = len(self._backlog) * self._backlog.cost / number > _START_SECONDS
+        return Worker.rested() or (Worker() if worthwhile and Worker.count() < self._size else None)
 
     def _serve(self, worker: Worker, parcel: bytes) -> None:
         with self._lock:

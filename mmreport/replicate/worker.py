@@ -1,22 +1,27 @@
 """A worker process, which outlives its job so that the next need not start another."""
 
+import importlib
 import os
 import pickle
 import signal
+import sys
 import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import psutil
 
-from mmreport.replicate.attempt import Batch, attempt, conditions, described
+from mmreport.replicate.attempt import Batch, Work, attempt, conditions, described
+from mmreport.replicate.parcel import is_users
 
 _IDLE_SECONDS = 300
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
+_started: list["Worker"] = []
 _idle: list["Worker"] = []
 
 
@@ -38,6 +43,17 @@ class Worker:
         self._process = context.Process(target=_serve, args=(theirs, os.getpid()), daemon=True, env=_ONE_THREAD)
         self._process.start()
         theirs.close()
+        self._ended = False
+        _started.append(self)
+
+    @staticmethod
+    def count() -> int:
+        """How many workers there are, in all jobs together."""
+        for worker in list(_started):
+            if worker._ended or not worker._process.is_alive():
+                with suppress(ValueError):
+                    _started.remove(worker)
+        return len(_started)
 
     @staticmethod
     def rested() -> "Worker | None":
@@ -50,7 +66,7 @@ class Worker:
 
     def load(self, parcel: bytes) -> None:
         """Hand over the work."""
-        self._ask((parcel, os.getcwd()))  # noqa: PTH109
+        self._ask((parcel, Path.cwd(), sys.path))
 
     def attempt(self, span: range) -> Batch:
         """Have some replicates run."""
@@ -63,6 +79,7 @@ class Worker:
 
     def kill(self) -> None:
         """End the process now, whatever it is doing."""
+        self._ended = True
         with suppress(psutil.Error):
             if self._process.is_alive():
                 psutil.Process(self._process.pid).kill()
@@ -91,12 +108,22 @@ def _serve(pipe: Connection, parent: int) -> None:
                 elif request is None:
                     work = None
                 else:
-                    os.chdir(request[1])
-                    work = pickle.loads(request[0])
+                    work = _unpack(*request)
                 answer = cloudpickle.dumps(reply)
             except Exception as error:
                 answer = pickle.dumps(WorkerError(described(error)))
             pipe.send_bytes(answer)
+
+
+def _unpack(parcel: bytes, folder: Path, path: list[str]) -> Work:
+    """Catch up with the parent, which may have moved, or reloaded a module that the work imports as it runs."""
+    os.chdir(folder)
+    sys.path[:] = path
+    for name in list(sys.modules):
+        if name != "__main__" and is_users(name):
+            del sys.modules[name]
+    importlib.invalidate_caches()
+    return pickle.loads(parcel)
 
 
 def _end_with(parent: psutil.Process) -> None:

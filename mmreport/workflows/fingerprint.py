@@ -95,6 +95,8 @@ class _Walk:
             return value.items()
         if isinstance(value, set | frozenset):
             return sorted(_Walk().digest(member) for member in value)
+        if value is np.random.random.__self__:  # type: ignore[attr-defined]
+            return ()  # NumPy's global generator, which every distribution in SciPy holds, starts anywhere
         if type(value) is np.ndarray:
             return str(value.dtype), value.shape, value.tolist() if value.dtype.hasobject else value.tobytes()
         if isinstance(value, pd.DataFrame):

@@ -1,8 +1,9 @@
 """Summaries of a study's table, each with its Monte Carlo error.
 
 A quantity is a column's name, an expression such as ``"p_value < 0.05"``, a function of the table, a Series or a
-number. `by` names the columns that define the groups, which are the study's conditions by default. Every summary ends
-with `replicates`, the number that it rests on, and `failed`, the number that raised an exception or gave no value.
+number. `by` names the columns that define the groups: by default the study's conditions, and the leading text
+outputs that tell a replicate's rows apart. Every summary ends with `replicates`, the number that it rests on, and
+`failed`, the number that raised an exception or gave no value.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,9 +15,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from mmreport.errors import DataError, ModelError
-from mmreport.workflows.tallies import groups, inputs_missing, numbers, quantity
+from mmreport.workflows.tallies import groups, inputs_missing, numbers, quantity, subset
 
-__all__ = ["bias", "coverage", "crosstab", "exact_bounds", "mean", "rate", "rmse"]
+__all__ = ["bias", "coverage", "crosstab", "exact_bounds", "mean", "rate", "rmse", "subset"]
 
 By = str | Sequence[str] | None
 

@@ -38,10 +38,13 @@ def numbers(table: pd.DataFrame, given: Any) -> NDArray[np.float64]:
 
 def inputs_missing(table: pd.DataFrame, given: Any) -> NDArray[np.bool_]:
     """The rows in which an expression reads a missing number, since NaN < 0.05 would pass for a plain no."""
-    names = {quoted or bare for quoted, bare in _NAME.findall(given)} if isinstance(given, str) else set()
-    if names & {"isna", "notna", "fillna"} or (names and given in table):
-        names = set()
-    return table[[name for name in table if name in names]].select_dtypes("number").isna().any(axis=1).to_numpy(bool)
+    if not isinstance(given, str) or given in table or re.search(r"\.(isna|notna|fillna)\(", given):
+        return np.zeros(len(table), bool)
+    return table[list(_names(table, given))].select_dtypes("number").isna().any(axis=1).to_numpy(bool)
+
+
+def _names(table: pd.DataFrame, expression: str) -> set[str]:
+    return {quoted or bare for quoted, bare in _NAME.findall(expression)} & {*table}
 
 
 def _evaluate(table: pd.DataFrame, expression: str) -> Any:
@@ -67,11 +70,10 @@ def groups(
     A replicate that raised an exception has no outputs, so it counts against every group that shares its conditions.
     """
     columns = list(table.columns)
-    conditions = columns[: columns.index("replicate")] if "replicate" in columns else []
-    by = conditions if by is None else [by] if isinstance(by, str) else list(by)
+    conditions, raised = _conditions(table), _raised(table)
+    by = _default_groups(table[~raised]) if by is None else [by] if isinstance(by, str) else list(by)
     if unknown := [name for name in by if name not in columns]:
         raise _no_column(table, str(unknown[0]))
-    raised = table["error"].notna().to_numpy() if {"replicate", "error"} <= set(columns) else np.zeros(len(table), bool)
     group, cell = _codes(table, by), _codes(table, [name for name in by if name in conditions])
     if "replicate" in columns:
         _refuse_repeats(_codes(table, [*dict.fromkeys([*by, *conditions, "replicate"])])[usable & ~raised])
@@ -81,6 +83,35 @@ def groups(
         if len(ran) or cell[first] not in succeeded:
             labels = {name: table[name].iloc[first] for name in by}
             yield labels, ran[usable[ran]], failures[cell[first]] + int((~usable[ran]).sum())
+
+
+def subset(table: pd.DataFrame, where: Any) -> pd.DataFrame:
+    """Keep the rows for which something is true, and the failed replicates of their conditions.
+
+    A failed replicate has no outputs, so ``table.query("term == 'year'")`` would hide it from a summary.
+    """
+    chosen, cell = numbers(table, where) == 1, _codes(table, _conditions(table))
+    raised, about_outputs = _raised(table), not isinstance(where, str) or _names(table, where) - {*_conditions(table)}
+    unknown = ~np.isin(cell, cell[~raised]) & bool(about_outputs)  # no replicate of the condition succeeded
+    return table[chosen | (raised & (np.isin(cell, cell[chosen]) | unknown))]
+
+
+def _conditions(table: pd.DataFrame) -> list[str]:
+    return list(table.columns[: table.columns.get_loc("replicate")]) if "replicate" in table else []
+
+
+def _raised(table: pd.DataFrame) -> NDArray[np.bool_]:
+    return table["error"].notna().to_numpy() if {"replicate", "error"} <= {*table} else np.zeros(len(table), bool)
+
+
+def _default_groups(table: pd.DataFrame) -> list[str]:
+    """The conditions, and as many of the first text outputs as it takes to tell a replicate's rows apart."""
+    by = _conditions(table)
+    for name in table.columns[len(by) + 1 :] if "replicate" in table else ():
+        if pd.api.types.is_numeric_dtype(table[name]) or not table.duplicated([*by, "replicate"]).any():
+            break
+        by.append(name)
+    return by
 
 
 def _codes(table: pd.DataFrame, by: list[str]) -> NDArray[np.intp]:

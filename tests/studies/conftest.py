@@ -14,11 +14,11 @@ def two_cores():
 
 
 @pytest.fixture
-def shared(tmp_path):
+def shared(tmp_path_factory):
     """Repeat a task, dawdling until a worker has surely had a share, and return the values."""
 
     def run(task, **options):
-        here = os.getpid()
+        here, tmp_path = os.getpid(), tmp_path_factory.mktemp("done")
 
         def slow(rng, number):
             value = task(rng)

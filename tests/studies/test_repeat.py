@@ -1,4 +1,5 @@
 import os
+import sys
 import threading
 import time
 import warnings
@@ -67,6 +68,15 @@ def test_workers_see_a_module_as_it_is_now(shared, monkeypatch):
     assert set(shared(lambda rng: factor() * FACTOR)) == {25}
 
 
+def test_workers_import_an_edited_file_again(shared, tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("code")
+    monkeypatch.syspath_prepend(folder)
+    for value in (1, 22):
+        (folder / "edited.py").write_text(f"VALUE = {value}")
+        sys.modules.pop("edited", None)
+        assert set(shared(lambda rng: __import__("edited").VALUE)) == {value}
+
+
 def test_a_short_job_starts_no_process():
     before = set(psutil.Process().children())
     assert len(repeat(lambda rng: rng.random(), 200).values) == 200
@@ -78,6 +88,13 @@ def test_one_configured_job_means_one_process():
         assert set(repeat(lambda rng: time.sleep(0.02) or os.getpid(), 30).values) == {os.getpid()}
 
 
+@pytest.mark.parametrize("backend", ["threading", "multiprocessing", "sequential"])
+def test_other_backends_give_the_same_results(backend):
+    expected = repeat(lambda rng: rng.random(), 50, seed=1)
+    with joblib.parallel_config(backend, n_jobs=2):
+        assert repeat(lambda rng: rng.random(), 50, seed=1) == expected
+
+
 def test_a_job_within_a_job_runs_where_it_is(shared):
     inner = shared(lambda rng: set(repeat(lambda rng: os.getpid(), 3, seed=rng).values) == {os.getpid()})
     assert all(inner)
@@ -86,7 +103,7 @@ def test_a_job_within_a_job_runs_where_it_is(shared):
 def test_work_that_cannot_be_sent_is_done_here():
     lock = threading.Lock()
     with pytest.warns(UserWarning, match="fewer cores.*lock"):
-        assert repeat(lambda rng: time.sleep(0.02) or lock.locked(), 30).values == [False] * 30
+        assert repeat(lambda rng: time.sleep(0.02) or lock.locked(), 70).values == [False] * 70
 
 
 def test_the_work_of_a_worker_that_dies_is_not_lost(tmp_path):
@@ -96,7 +113,7 @@ def test_the_work_of_a_worker_that_dies_is_not_lost(tmp_path):
         if os.getpid() != here:
             died.touch()
             os._exit(1)
-        time.sleep(0 if died.exists() and number > 30 else 0.03)
+        time.sleep(0 if died.exists() and number > 40 else 0.03)
         return number
 
     with pytest.warns(UserWarning, match="worker process ended"):

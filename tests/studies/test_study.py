@@ -181,10 +181,11 @@ def test_changed_seed_level_data_file_or_version_is_not_reused(tmp_path, monkeyp
 def test_another_process_resumes_unless_an_imported_helper_changed(tmp_path):
     script = f"""{SOURCE}
 import mmreport as mm
+from scipy.stats import norm
 fit = mm.fit("Reaction ~ Days + (Days | Subject)", mm.dataset("sleepstudy"))
 def outer(rng):
     from helpers import value
-    return trial(rng) + value() + fit.sigma
+    return trial(rng) + value() + fit.sigma + norm.cdf(0)
 calls = []
 mm.study(outer, replicates=2, seed=1, checkpoint="study.db", progress=lambda done, total: calls.append(done))
 print(calls[0])

@@ -61,6 +61,13 @@ def test_a_failure_counts_against_each_group_of_its_condition(table):
     assert "failed" in str(mm.tables.table(summary))
 
 
+def test_rows_are_told_apart_by_default_and_a_subset_keeps_its_failures(table):
+    whole = summaries.mean(table, "estimate")
+    pd.testing.assert_frame_equal(whole, summaries.mean(table, "estimate", ["n", "mu", "how"]))
+    part = summaries.mean(summaries.subset(table, "how == 'off' and n == 4"), "estimate")
+    assert part[["n", "mean", "failed"]].to_numpy().tolist() == [whole[["n", "mean", "failed"]].iloc[3].tolist()]
+
+
 def test_a_missing_value_is_a_failure_and_not_a_no():
     table = mm.study(lambda rng, sd: {"p": 0.01 / sd if sd < 2 else np.nan}, {"sd": [0, 1, 2]}, 4)
     summary = summaries.rate(table, "p < 0.05")
@@ -85,7 +92,7 @@ def test_messages_by_outcome():
     [
         ("mean", ["estimat"], "Did you mean 'estimate'"),
         ("mean", ["estimate", "hoe"], "Did you mean 'how'"),
-        ("mean", ["estimate"], "several rows"),
+        ("mean", ["estimate", "n"], "several rows"),
         ("mean", ["how"], "holds text"),
         ("mean", [[1, 2]], "one value for each"),
         ("rate", ["estimate", "how"], "true or false"),

@@ -33,7 +33,7 @@ def make(here, marker, until):
         return os.getpid()
     return task
 
-found = repeat(make(os.getpid(), pathlib.Path("seen").absolute(), time.time() + 3.5), 5000, workers=2)
+found = repeat(make(os.getpid(), pathlib.Path("seen").absolute(), time.time() + 2.7), 5000, workers=2)
 print("processes:", len(set(found.values)))
 """
 
@@ -67,7 +67,7 @@ def test_a_page_shows_nothing_but_the_result(tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
 def test_a_terminal_shows_a_bar_and_stopping_leaves_no_work_running(tmp_path, stop):
     screen, terminal = os.openpty()
-    script = CELL.replace("3.5", "1000")
+    script = CELL.replace("2.7", "1000")
     job = subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stderr=terminal, start_new_session=True)
     try:
         shown = b""
