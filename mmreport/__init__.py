@@ -13,6 +13,7 @@ _HOMES = {
     "RenderError": "errors",
     "ParameterError": "errors",
     "ClaimError": "errors",
+    "Classic": "inference.classic",
     "Fit": "fitting",
     "fit": "fitting",
     "Parameter": "publish.parameter",

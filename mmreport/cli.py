@@ -118,6 +118,7 @@ def _fit_model(options: argparse.Namespace) -> "Fit":
         link=options.link,
         reml=False if options.ml else None,
         weights=options.weights,
+        nagq=options.nagq,
         contrasts=dict(options.contrasts) or None,
     )
 
@@ -171,9 +172,12 @@ def _with_model_options(parser: argparse.ArgumentParser) -> argparse.ArgumentPar
     parser.add_argument("data", metavar="DATA", help="a table, such as a CSV file")
     parser.add_argument("formula", metavar="FORMULA", help='in quotes, such as "y ~ x + (1 | group)"')
     model = parser.add_argument_group("model")
-    model.add_argument("--family", default="gaussian", help="gaussian (the default), poisson or binomial")
+    model.add_argument(
+        "--family", default="gaussian", help="gaussian (the default), poisson, binomial, negative_binomial or gamma"
+    )
     model.add_argument("--link", help="the link function (default: the usual one for the family)")
     model.add_argument("--ml", action="store_true", help="use maximum likelihood, not REML")
+    model.add_argument("--nagq", type=int, default=1, metavar="N", help="points of adaptive quadrature (default: 1)")
     model.add_argument("--weights", metavar="COLUMN", help="the column of prior weights")
     model.add_argument(
         "--contrasts",

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from mmreport.errors import ConvergenceWarning, ModelError
+from mmreport.inference.classic import Classic
 from mmreport.inference.coefficients import coef_table
-from mmreport.inference.engine import is_gaussian, problem_for
+from mmreport.inference.engine import choose_method, problem_for
 from mmreport.inference.record import Fitted
 from mmreport.model import build_model
 from mmreport.present.summary import summary
@@ -41,7 +42,7 @@ class Fit(Fitted):
             One value for each row used, on the modelled scale, such as a column from `simulate`. For the binomial
             family: successes, two columns of successes and failures, or the two original levels.
         """
-        return _warned(Fit.search(self.model.with_response(y), self.reml, self.problem))
+        return _warned(self.refitted(y))
 
     def summary(self) -> Block:
         """The verdict, estimates and messages, as text in a terminal and as Markdown in a notebook or page."""
@@ -62,7 +63,9 @@ def fit(
     link: str | None = None,
     reml: bool | None = None,
     weights: Any = None,
+    nagq: int = 1,
     contrasts: Any = None,
+    procedure: Classic | None = None,
     start: Fitted | None = None,
 ) -> Fit:
     """Fit a mixed model.
@@ -73,15 +76,19 @@ def fit(
         In lme4's notation, such as ``"y ~ x + (x | g)"``.
     data : frame, dict or path
         A pandas or polars frame, a dict of columns, or a delimited file. It is not changed.
-    family : {"gaussian", "poisson", "binomial"}
+    family : {"gaussian", "poisson", "binomial", "negative_binomial", "gamma"}
     link : str, optional
-        The family's usual link by default.
+        Binomial: "logit" (the default), "probit" or "cloglog". Gamma: "log" (the default) or "inverse".
     reml : bool, optional
         Whether to maximise the restricted likelihood, which is the default for a Gaussian model.
     weights : str or array_like, optional
         Prior weights, or the trials of a binomial proportion.
+    nagq : int
+        Points of adaptive quadrature along each random effect of a single grouping factor. 1 is Laplace's method.
     contrasts : dict, optional
         For each factor, "treatment", "sum", "helmert", "difference", "polynomial", a matrix or a DataFrame.
+    procedure : Classic, optional
+        Search and judge as lme4 does, instead of by the default method.
     start : Fit, optional
         An earlier fit, whose variances start the search in the random terms that the two models share.
 
@@ -107,12 +114,10 @@ def fit(
     {'Intercept': 251.41, 'Days': 10.47}
     """
     model = build_model(formula, data, family, link=link, weights=weights, contrasts=contrasts)
-    if reml and not is_gaussian(model):
-        raise ModelError(f"REML is defined for Gaussian models only. Leave it out for the {model.family.name} family.")
+    method = choose_method(model, reml, nagq, procedure)
     if start is not None and not isinstance(start, Fitted):
         raise ModelError(f"start must be an earlier fit, not {type(start).__name__}. Most fits need none.")
-    reml = is_gaussian(model) if reml is None else bool(reml)
-    return _warned(Fit.search(model, reml, problem_for(model), start, with_vcov=True))
+    return _warned(Fit.search(model, method, problem_for(model), start, with_vcov=True))
 
 
 def _warned(fit: Fit) -> Fit:

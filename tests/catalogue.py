@@ -34,6 +34,8 @@ def _table(seed):
         "yes": rng.binomial(1, chance),
         "wins": wins,
         "losses": trials - wins,
+        "spread": rng.poisson(rng.gamma(2, np.exp(eta / 1.5) / 2) * 3),
+        "time": rng.gamma(8, 40 * np.exp(eta / 6)),
     }
     frame = pd.DataFrame(columns | responses | {"x": x, "z": z, "f": f, "w": w, "exposure": exposure})
     return frame.sample(frac=1, random_state=seed)
@@ -57,6 +59,7 @@ class Shape:
 
 
 POISSON, BINOMIAL = {"family": "poisson"}, {"family": "binomial"}
+NEGATIVE_BINOMIAL, GAMMA = {"family": "negative_binomial"}, {"family": "gamma"}
 SHAPES = {
     "regression": Shape("y ~ x + f"),
     "no fixed effects": Shape("y ~ 0 + (1 | room)"),
@@ -75,6 +78,15 @@ SHAPES = {
     "poisson nested": Shape("count ~ x + (1 | row) + (1 | room) + (1 | item)", POISSON | {"weights": "w"}),
     "binary crossed": Shape("yes ~ x + f + (1 | room) + (1 | item)", BINOMIAL),
     "binomial sparse": Shape("cbind(wins, losses) ~ x + (x | pupil) + (1 | school) + (1 | word)", BINOMIAL),
+    "probit": Shape("yes ~ x + f + (1 | room) + (1 | item)", BINOMIAL | {"link": "probit"}),
+    "cloglog": Shape("cbind(wins, losses) ~ x + (x | room)", BINOMIAL | {"link": "cloglog"}),
+    "negative binomial": Shape("spread ~ x + f + (x | room) + (1 | item)", NEGATIVE_BINOMIAL | {"weights": "w"}),
+    "negative binomial regression": Shape("spread ~ x + offset(log(exposure))", NEGATIVE_BINOMIAL),
+    "gamma": Shape("time ~ x + f + (1 | school) + (1 | pupil)", GAMMA),
+    "gamma inverse": Shape("time ~ x + (1 | room) + (1 | item)", GAMMA | {"link": "inverse"}),
+    "quadrature": Shape("yes ~ x + f + (1 | pupil)", BINOMIAL | {"nagq": 7}),
+    "quadrature slopes": Shape("spread ~ x + (x | room)", NEGATIVE_BINOMIAL | {"nagq": 4}),
+    "quadrature two terms": Shape("count ~ x + (1 | room) + (0 + z | room)", POISSON | {"nagq": 3}),
 }
 
 

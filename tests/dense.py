@@ -1,7 +1,9 @@
 """Slow textbook versions of the likelihoods, on n-by-n matrices and in the user's units."""
 
+from itertools import product
+
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 
 
 def random_design(model):
@@ -33,32 +35,52 @@ def gaussian(model, factors, sigma, reml):
     return -deviance / 2, beta, np.linalg.inv(information)
 
 
-def conditional(model, eta):
-    """Each row's log-probability, its slope and its negative curvature."""
-    y, trials, weights = model.y, model.trials, model.weights
-    if model.family.name == "poisson":
-        mean = np.exp(eta)
-        return weights * stats.poisson.logpmf(y, mean), weights * (y - mean), weights * mean
-    mean = 1 / (1 + np.exp(-eta))
-    return (
-        weights * stats.binom.logpmf(y, trials, mean),
-        weights * (y - trials * mean),
-        weights * trials * mean * (1 - mean),
-    )
+def log_probability(model, eta, shape):
+    """Each row's weighted log-probability, from SciPy's distributions."""
+    y, inverse = model.y, {"log": np.exp, "inverse": np.reciprocal, "logit": special.expit, "probit": special.ndtr}
+    mean = inverse.get(model.family.link.name, lambda eta: -np.expm1(-np.exp(eta)))(eta)
+    match model.family.name:
+        case "poisson":
+            logp = stats.poisson.logpmf(y, mean)
+        case "binomial":
+            logp = stats.binom.logpmf(y, model.trials, mean)
+        case "negative_binomial":
+            logp = stats.nbinom.logpmf(y, shape, shape / (shape + mean))
+        case "gamma":
+            logp = stats.gamma.logpdf(y, shape, scale=mean / shape)
+    return model.weights * logp
 
 
-def laplace(model, factors, beta):
+def conditional(model, eta, shape):
+    """Each row's log-probability, its slope and its negative curvature, by seven-point differences."""
+    step = 0.005 * (eta if model.family.link.name == "inverse" else 1)
+    values = np.array([log_probability(model, eta + k * step, shape) for k in range(-3, 4)])
+    slope = np.array([-1, 9, -45, 0, 45, -9, 1]) @ values / (60 * step)
+    return values[3], slope, -np.array([2, -27, 270, -490, 270, -27, 2]) @ values / (180 * step**2)
+
+
+def laplace(model, factors, beta, shape=None):
     """The Laplace log-likelihood, and the modes with their covariance."""
     factor = random_factor(model, factors)
     z, fixed = random_design(model) @ factor, model.design.offset + beta @ model.design.x
     u, step = np.zeros(z.shape[1]), np.ones(1)
-    while np.abs(step).max(initial=0) > 1e-11:
-        logp, slope, weight = conditional(model, fixed + z @ u)
+    while np.abs(step).max(initial=0) > 1e-9:
+        logp, slope, weight = conditional(model, fixed + z @ u, shape)
         precision = z.T * weight @ z + np.eye(len(u))
         step = np.linalg.solve(precision, z.T @ slope - u)
         u += step / max(1, np.abs(z @ step).max())
     loglik = logp.sum() - u @ u / 2 - np.linalg.slogdet(precision)[1] / 2
     return loglik, factor @ u, factor @ np.linalg.solve(precision, factor.T)
+
+
+def integrated(model, factors, beta, shape=None):
+    """The log-likelihood of a model with one grouping factor, by the trapezoid rule on a fine grid."""
+    factor, terms = linalg.block_diag(*factors), model.design.random
+    axis = np.linspace(-6, 6, 49)
+    grid = np.array(list(product(axis, repeat=len(factor))))
+    eta = model.design.offset + beta @ model.design.x + grid @ factor.T @ np.vstack([term.values for term in terms])
+    by_level = log_probability(model, eta, shape) @ np.eye(terms[0].n_levels)[terms[0].codes]
+    return special.logsumexp(by_level.T + (stats.norm.logpdf(grid) + np.log(0.25)).sum(axis=1), axis=1).sum()
 
 
 def gaussian_modes(model, factors, sigma, beta):

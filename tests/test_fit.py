@@ -123,6 +123,32 @@ def test_singular_messages_name_the_effects():
     assert fit.varcorr["estimate"][2] == pytest.approx(1)
 
 
+def test_counts_with_no_extra_variance_give_the_poisson_fit():
+    data = table().eval("even = wins + losses + room % 3")
+    fit, poisson = (mm.fit("even ~ x + (1 | room)", data, family) for family in ("negative_binomial", "poisson"))
+    assert (fit.converged, fit.messages[-1].kind) == (True, "no_overdispersion")
+    assert fit.loglik == pytest.approx(poisson.loglik, abs=1e-6)
+    assert_allclose(fit.coef_table(), poisson.coef_table(), rtol=1e-3, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "text"),
+    [
+        ("y ~ side + (side | room)", "gaussian", "does not vary within levels of room"),
+        ("y ~ factor(item) + (1 | item)", "gaussian", "fixed or random, not both"),
+        ("y ~ x + (1 | room) + (1 | twin)", "gaussian", "only the sum"),
+        ("yes ~ x + (1 | row)", "binomial", "single trial"),
+    ],
+)
+def test_a_variance_that_the_design_cannot_determine_is_named(formula, family, text):
+    fit = mm.fit(formula, table().eval("side = room % 2\ntwin = -room"), family)
+    assert [text in message.text for message in fit.messages if message.kind == "unidentified"] == [True]
+
+
+def test_every_variance_in_the_catalogue_is_identified(fit):
+    assert {message.kind for message in fit.messages} <= {"singular"}
+
+
 def test_a_search_that_cannot_finish_warns():
     data = table().eval("y = room + item + 1e-11 * y")
     with pytest.warns(mm.ConvergenceWarning, match="almost no residual variation"):
@@ -137,6 +163,11 @@ def test_a_search_that_cannot_finish_warns():
         ("sqrt(school) ~ 1 + (1 | room)", {}, mm.DataError, "does not vary within levels of room"),
         ("y ~ I(1e200 * x) + (1 | room)", {}, mm.DataError, "too large"),
         ("count ~ x + (1 | room)", {"family": "poisson", "reml": True}, mm.ModelError, "Gaussian models only"),
+        ("exp(x) ~ twin + (1 | room)", {"family": "gamma"}, mm.DataError, "exactly|does not vary"),
+        ("count ~ x + (1 | room)", {"family": "gamma"}, mm.DataError, "above zero"),
+        ("count ~ x + (1 | room) + (1 | item)", {"family": "poisson", "nagq": 5}, mm.ModelError, "single grouping"),
+        ("count ~ x + (x + z | room)", {"family": "poisson", "nagq": 30}, mm.ModelError, "at most 25"),
+        ("count ~ x + (1 | room)", {"family": "poisson", "nagq": 0}, mm.ModelError, "from 1"),
         ("y ~ x + (1 | room)", {"start": [1.0]}, mm.ModelError, "earlier fit"),
     ],
 )

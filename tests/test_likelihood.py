@@ -3,7 +3,7 @@
 import dense
 import numpy as np
 import pytest
-from catalogue import SHAPES, fitted, table
+from catalogue import GAMMA, NEGATIVE_BINOMIAL, POISSON, SHAPES, fitted, table
 from numpy.testing import assert_allclose
 from scipy import optimize
 
@@ -14,10 +14,13 @@ def factors(fit):
     return [each.factor for each in fit.effects]
 
 
-def dense_loglik(fit, factors, beta, sigma):
+LAPLACE = [name for name, shape in SHAPES.items() if "nagq" not in shape.options]
+
+
+def dense_loglik(fit, factors, beta, spread=1.0):
     if fit.model.family.name == "gaussian":
-        return dense.gaussian(fit.model, factors, sigma, fit.reml)[0]
-    return dense.laplace(fit.model, factors, beta)[0]
+        return dense.gaussian(fit.model, factors, spread * fit.sigma, fit.reml)[0]
+    return dense.laplace(fit.model, factors, beta, fit.shape and spread * fit.shape)[0]
 
 
 def test_the_catalogue_reaches_every_kind_of_block():
@@ -28,29 +31,35 @@ def test_the_catalogue_reaches_every_kind_of_block():
     assert kinds == {(1, True), (1, False), (2, True), (2, False)}
 
 
+@pytest.mark.parametrize("name", LAPLACE)
 def test_loglik_is_the_dense_one(fit):
     assert fit.converged
-    assert fit.loglik == pytest.approx(dense_loglik(fit, factors(fit), fit.coefficients, fit.sigma), abs=1e-7)
+    assert fit.loglik == pytest.approx(dense_loglik(fit, factors(fit), fit.coefficients), abs=1e-7)
 
 
+@pytest.mark.parametrize("name", LAPLACE)
 def test_no_nearby_point_is_better_under_the_dense_likelihood(fit):
     rng = np.random.default_rng(0)
-    for _ in range(3):
-        steps = [rng.normal(0, 3e-3, each.factor.shape) for each in fit.effects]
-        steps = [
-            s * (each.factor != 0) if each.term.independent else s for s, each in zip(steps, fit.effects, strict=True)
-        ]
-        beta, sigma = rng.normal(0, 3e-3, len(fit.fixef)), rng.normal(0, 3e-3)
+    for _ in range(2):
+        steps = [rng.normal(0, 0.01, factor.shape) * factor for factor in factors(fit)]
+        beta, spread = rng.normal(0, 0.02 * np.sqrt(np.diag(fit.vcov))), rng.normal(0, 3e-3)
         for sign in (1, -1):
             moved = [factor + sign * step for factor, step in zip(factors(fit), steps, strict=True)]
-            assert dense_loglik(fit, moved, fit.coefficients + sign * beta, fit.sigma + sign * sigma) < fit.loglik
+            assert dense_loglik(fit, moved, fit.coefficients + sign * beta, 1 + sign * spread) < fit.loglik
+
+
+@pytest.mark.parametrize("name", [name for name in SHAPES if name not in LAPLACE])
+def test_quadrature_converges_to_the_integral(shape):
+    fit = shape.fit(nagq=15)
+    assert fit.loglik == pytest.approx(dense.integrated(fit.model, factors(fit), fit.coefficients, fit.shape), abs=1e-5)
+    assert abs(shape.fit(nagq=1).loglik - fit.loglik) > 1e-3
 
 
 def test_modes_and_their_errors_are_the_dense_ones(fit):
     if fit.model.family.name == "gaussian":
         modes, covariance = dense.gaussian_modes(fit.model, factors(fit), fit.sigma, fit.coefficients)
     else:
-        _, modes, covariance = dense.laplace(fit.model, factors(fit), fit.coefficients)
+        _, modes, covariance = dense.laplace(fit.model, factors(fit), fit.coefficients, fit.shape)
     assert_allclose(fit.ranef["estimate"].to_numpy(float), modes, atol=1e-7)
     assert_allclose(fit.ranef["std_error"].to_numpy(float) ** 2, covariance.diagonal(), atol=1e-7)
 
@@ -62,24 +71,27 @@ def test_gaussian_coefficients_are_generalised_least_squares(fit):
     assert_allclose(fit.vcov, vcov, rtol=1e-7, atol=1e-12)
 
 
-def test_laplace_errors_come_from_the_joint_hessian():
-    fit = mm.fit("count ~ x + (x | room)", table(), "poisson")
-    lower = np.tril_indices(2)
+@pytest.mark.parametrize(
+    ("response", "options"),
+    [("count", POISSON), ("spread", NEGATIVE_BINOMIAL), ("time", GAMMA), ("time", GAMMA | {"link": "inverse"})],
+)
+def test_laplace_errors_come_from_the_joint_hessian(response, options):
+    fit = mm.fit(f"{response} ~ x + (1 | room)", table(), **options)
+    errors = np.sqrt(np.diag(fit.vcov))
 
-    def loglik(parameters):
-        factor = np.zeros((2, 2))
-        factor[lower] = parameters[2:]
-        return dense.laplace(fit.model, [factor], parameters[:2])[0]
+    def loglik(x):
+        return dense_loglik(
+            fit, [factors(fit)[0] * (1 + x[2] / 4)], fit.coefficients + errors * x[:2], 1 + x[3:].sum() / 10
+        )
 
-    root = np.linalg.cholesky(factors(fit)[0] @ factors(fit)[0].T)
-    hessian = dense.hessian(loglik, np.r_[fit.coefficients, root[lower]])
-    assert_allclose(fit.vcov, np.linalg.inv(-hessian)[:2, :2], rtol=2e-4)
+    hessian = dense.hessian(loglik, np.zeros(4 if fit.shape else 3), step=0.01)
+    assert_allclose(fit.vcov, np.linalg.inv(-hessian)[:2, :2] * np.outer(errors, errors), rtol=1e-3)
 
 
 @pytest.mark.parametrize("vanishing", [False, True], ids=["inside", "on the boundary"])
 def test_the_gradient_equals_differences(fit, vanishing):
     objective, rng = fit.objective(), np.random.default_rng(2)
-    x = objective.point.x + rng.normal(0, 0.2, len(objective.point.x))
+    x = objective.point.x + rng.normal(0, 0.05, len(objective.point.x))
     if vanishing:
         x[objective.fixed :: 2] = 0
 

@@ -47,6 +47,14 @@ def test_units_of_a_gaussian_response_do_not_matter(scale, shift):
     assert found.sigma / scale == pytest.approx(expected.sigma, rel=1e-5)
 
 
+@pytest.mark.parametrize("scale", [1e-8, 1e9])
+@pytest.mark.parametrize("name", ["gamma", "gamma inverse"])
+def test_units_of_a_gamma_response_do_not_matter(shape, fit, scale):
+    found = shape.fit(table().eval(f"time = time * {scale}"))
+    assert_allclose(found.fitted / scale, fit.fitted, rtol=1e-5)
+    assert (found.shape, found.singular) == (pytest.approx(fit.shape, rel=1e-5), fit.singular)
+
+
 def test_order_of_rows_terms_and_levels_does_not_matter(shape):
     data = table().sample(frac=1, random_state=5)
     for column in ("f", "room", "item", "pupil"):

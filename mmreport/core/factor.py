@@ -92,7 +92,10 @@ def factorise(pattern: Pattern, factor: Factor, lambdas: Vector, scratch: Vector
 def _choose_root(root: Matrix, dual: Matrix, lambda_: Matrix, scratch: Vector) -> None:
     k = len(root)
     copy(dual, lambda_)
-    principal_axes(dual, scratch, root, scratch[k:])
+    if k > 1:
+        principal_axes(dual, scratch, root, scratch[k:])
+    else:
+        scratch[0], root[0, 0] = abs(dual[0, 0]), 1.0
     for c in range(k):
         sd = max(scratch[c], _SMALLEST_SD)
         for a in range(k):

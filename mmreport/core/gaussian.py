@@ -10,15 +10,28 @@ from mmreport.core.factor import Factor, factorise, multiply, solve
 from mmreport.core.inverse import invert
 from mmreport.core.jit import kernel
 from mmreport.core.lapack import cholesky, invert_lower, matmul
-from mmreport.core.objective import Objective, Squares, add_outer, variance_steps
+from mmreport.core.objective import Objective, add_outer, variance_steps
 from mmreport.core.pattern import Pattern
 from mmreport.core.problem import Problem
 from mmreport.core.rows import Rows, assemble, collect, expand
 from mmreport.core.views import Matrix, Vector, lane, loose, matrix, take_matrix
+from mmreport.core.workspace import Squares
 from mmreport.errors import DataError
 
 _CANCELLED = 1e-4  # when the random effects leave less than this share of a sum of squares, take it from the rows
 _EXACT = 1e-13  # residuals this small beside the response are rounding error
+
+
+def criterion_constant(problem: Problem, reml: bool) -> tuple[int, float]:
+    """The degrees of freedom of r², and the deviance less log|A|, dof · log r² and REML's log|XᵀV⁻¹X|."""
+    p, n = problem.x.shape
+    dof = n - p if reml else n
+    constant = dof * (1 + math.log(2 * math.pi / dof))
+    if problem.row_scales is not None:
+        constant -= 2 * float(np.log(problem.row_scales).sum())
+    if reml:  # the Jacobian of the whitening, since the criterion is defined on the user's X
+        constant -= 2 * float(np.log(problem.basis.map[range(p), problem.basis.kept]).sum())
+    return dof, constant
 
 
 class Gaussian(Objective):
@@ -37,7 +50,7 @@ class Gaussian(Objective):
 
     def __init__(self, problem: Problem, y: Vector, reml: bool, lambdas: Sequence[Matrix]) -> None:
         super().__init__(problem, 0, lambdas)
-        (p, n), self.reml = problem.x.shape, reml
+        p, self.reml = len(problem.x), reml
         self._y, self._least_squares = problem.arrange(y).copy(), np.zeros(p)
         self._size, self._unit = _residualise(self._y, self._least_squares, problem.x)
         if self._unit <= _EXACT * self._size:
@@ -45,12 +58,8 @@ class Gaussian(Objective):
                 "The fixed effects fit the response exactly, so no variance is left to estimate. "
                 "Remove the predictor that the response was computed from, or add more rows."
             )
-        self.dof = n - p if reml else n
-        self._constant = self.dof * (1 + math.log(2 * math.pi * self._unit**2 / self.dof))
-        if problem.row_scales is not None:
-            self._constant -= 2 * float(np.log(problem.row_scales).sum())
-        if reml:  # the Jacobian of the whitening, since the criterion is defined on the user's X
-            self._constant -= 2 * float(np.log(problem.basis.map[range(p), problem.basis.kept]).sum())
+        self.dof, constant = criterion_constant(problem, reml)
+        self._constant = constant + 2 * self.dof * math.log(self._unit)
         self._cross, self._b, self._a = np.empty((3, p + 1, problem.pattern.size))
         self.root = np.empty((p + 1, p + 1))
         _cross_products(self._cross, problem.x, self._y, problem.pattern, problem.rows, self.factor, self.scratch)
@@ -83,29 +92,46 @@ class Gaussian(Objective):
         return shift * self._unit
 
     @property
-    def beta(self) -> Vector:  # type: ignore[override]
+    def beta(self) -> Vector:
         """The generalised least-squares coefficients."""
         return self._base - self.root[-1, :-1] * (self._unit / self.root[-1, -1])
 
     @property
-    def modes(self) -> Vector:  # type: ignore[override]
+    def modes(self) -> Vector:
         """The conditional modes."""
         return np.einsum("i,ij->j", self.root[-1] * (self._unit / self.root[-1, -1]), self._b)
 
     @property
-    def sigma(self) -> float:  # type: ignore[override]
+    def scale(self) -> float:
         """The residual standard deviation."""
         return self._unit / float(self.root[-1, -1]) / math.sqrt(self.dof)
 
     @property
     def fits_exactly(self) -> bool:
         """Whether the random effects leave nothing but rounding error."""
-        return self.sigma <= _EXACT * self._size
+        return self.scale <= _EXACT * self._size
 
     @property
     def vcov(self) -> Matrix:
         """The covariance of β."""
-        return self.sigma**2 * self.root[:-1, :-1].T @ self.root[:-1, :-1]
+        return self.scale**2 * self.root[:-1, :-1].T @ self.root[:-1, :-1]
+
+    @property
+    def scores(self) -> Matrix:
+        """ZᵀV⁻¹X as rows, for the basis of X in which XᵀV⁻¹X = I. Taking their outer products from S projects X out."""
+        return self.root[:-1, :-1] @ self._a[:-1]
+
+    def inner_products(self, vectors: Matrix) -> Matrix:
+        """``vectors @ S @ vectors.T``, for at most as many vectors as X has columns."""
+        moved, left = np.empty((2, *vectors.shape))
+        _times_s(left, moved, vectors, self.problem.pattern, self.factor, self.scratch)
+        return vectors @ left.T
+
+
+@kernel
+def _times_s(out: Matrix, moved: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
+    multiply(loose(moved), loose(x), pattern, factor, scratch)
+    solve(loose(moved), loose(out), loose(moved), pattern, factor, scratch)
 
 
 @kernel

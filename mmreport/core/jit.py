@@ -21,7 +21,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 def _cache_folder() -> str | None:
     """A folder for this exact version of the kernels, since numba misses a change in a called function's file."""
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("mmreport"))  # type: ignore[attr-defined]
     folder = root / "kernels" / hashlib.sha256(sources).hexdigest()[:16]
     try:

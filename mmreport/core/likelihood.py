@@ -1,56 +1,121 @@
 """The conditional log-likelihood of each family, and its derivatives in the linear predictor."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from mmreport.core.jit import part
-from mmreport.core.views import Vector
+from mmreport.core.jit import kernel, part
+from mmreport.core.views import Matrix, Vector, lane, loose
 
 # Kernels branch on these codes; a type for each family would compile everything again.
-POISSON, BINOMIAL = range(2)
-CODES = {("poisson", "log"): POISSON, ("binomial", "logit"): BINOMIAL}
+POISSON, LOGIT, PROBIT, CLOGLOG, NEGATIVE_BINOMIAL, GAMMA_LOG, GAMMA_INVERSE = range(7)
+CODES = {
+    ("poisson", "log"): POISSON,
+    ("binomial", "logit"): LOGIT,
+    ("binomial", "probit"): PROBIT,
+    ("binomial", "cloglog"): CLOGLOG,
+    ("negative_binomial", "log"): NEGATIVE_BINOMIAL,
+    ("gamma", "log"): GAMMA_LOG,
+    ("gamma", "inverse"): GAMMA_INVERSE,
+}
+LOGP, SCORE, WEIGHT, SLOPE = range(4)  # the rows that `differentiate` writes
 
 
 class Response(NamedTuple):
     """A non-Gaussian response, in the problem's order of rows."""
 
     code: int
-    y: Vector  # a count, or a proportion of trials
+    y: Vector  # a count, a measurement, or a proportion of trials
+    anchor: Vector  # log y, or 0 for a zero: likelihoods are measured from there, so that huge counts keep their digits
     prior: Vector  # the weight, times the trials
     offset: Vector
+    shape: float = 1.0  # of a negative binomial or gamma distribution
+    expected: bool = False  # whether a binomial W is Fisher's information, as in lme4, and not the observed curvature
+
+    def of(self, rows: slice) -> "Response":
+        """The response of some rows."""
+        return self._replace(y=self.y[rows], anchor=self.anchor[rows], prior=self.prior[rows], offset=self.offset[rows])
 
 
 @part
-def differentiate(score: Vector, weight: Vector, slope: Vector, eta: Vector, response: Response) -> None:
-    """Write s = ∂log p/∂η, W = −∂s/∂η and ∂W/∂η."""
-    y, prior = response.y, response.prior
-    if response.code == POISSON:
-        for i in range(len(eta)):
-            weight[i] = slope[i] = prior[i] * np.exp(eta[i])
-            score[i] = prior[i] * y[i] - weight[i]
-    else:
-        for i in range(len(eta)):
-            slope[i] = np.exp(-abs(eta[i]))
-        for i in range(len(eta)):
-            likely = 1 / (1 + slope[i])
-            mean, rest = (likely, slope[i] * likely) if eta[i] > 0 else (slope[i] * likely, likely)
-            score[i] = prior[i] * (y[i] * rest - (1 - y[i]) * mean)
-            weight[i] = prior[i] * mean * rest
-            slope[i] = weight[i] * (rest - mean)
+def differentiate(out: Matrix, eta: Vector, response: Response) -> None:
+    """For each row: log p(y | η) less a part that is free of η, s = ∂log p/∂η, W = −∂s/∂η and ∂W/∂η."""
+    y, anchor, shape, code = response.y, response.anchor, response.shape, response.code
+    logp, score, weight, slope = lane(out[LOGP]), lane(out[SCORE]), lane(out[WEIGHT]), lane(out[SLOPE])
+    for i in range(len(eta)):
+        if code == POISSON:
+            mean = np.exp(eta[i])
+            row = y[i] * (eta[i] - anchor[i]) + (y[i] - mean), y[i] - mean, mean, mean
+        elif code == LOGIT:
+            row = _logit(y[i], eta[i])
+        elif code == NEGATIVE_BINOMIAL:
+            row = _negative_binomial(y[i], eta[i], shape)
+        elif code == GAMMA_LOG:
+            ratio = np.exp(anchor[i] - eta[i])
+            row = shape * (anchor[i] - eta[i] + 1 - ratio), shape * (ratio - 1), shape * ratio, -shape * ratio
+        elif code == GAMMA_INVERSE:
+            ratio, mean = y[i] * eta[i], 1 / eta[i]
+            row = shape * (np.log(ratio) + 1 - ratio), shape * (mean - y[i]), shape * mean**2, -2 * shape * mean**3
+        else:
+            row = _skewed_binomial(y[i], eta[i], code, response.expected)
+        prior = response.prior[i]
+        logp[i], score[i], weight[i], slope[i] = prior * row[0], prior * row[1], prior * row[2], prior * row[3]
+
+
+_Row = tuple[float, float, float, float]
 
 
 @part
-def deviance(eta: Vector, response: Response) -> float:
-    """−2 log p(y | η), less the constant that `Family.constant` gives."""
-    y, prior, total = response.y, response.prior, 0.0
-    if response.code == POISSON:
-        for i in range(len(eta)):
-            gap = eta[i] - np.log(
-                max(y[i], 1.0)
-            )  # measured from the perfect fit, so that huge counts keep their digits
-            total += prior[i] * (y[i] * (np.exp(gap) - 1 - gap) if y[i] else np.exp(gap))
+def _logit(y: float, eta: float) -> _Row:
+    tail = np.exp(-abs(eta))
+    likely = 1 / (1 + tail)
+    mean, rest = (likely, tail * likely) if eta > 0 else (tail * likely, likely)
+    logp = y * eta - max(eta, 0.0) + np.log(likely)
+    return logp, y * rest - (1 - y) * mean, mean * rest, mean * rest * (rest - mean)
+
+
+@part
+def _skewed_binomial(y: float, eta: float, code: int, expected: bool) -> _Row:
+    if code == PROBIT:
+        hit, miss = _log_normal_cdf(eta), _log_normal_cdf(-eta)
+        miss = miss[0], -miss[1], miss[2], -miss[3]
     else:
-        for i in range(len(eta)):
-            total += prior[i] * (np.log(1 + np.exp(-abs(eta[i]))) + max(eta[i], 0.0) - y[i] * eta[i])
-    return 2 * total
+        rate = np.exp(min(max(eta, -700.0), 700.0))
+        chance = -math.expm1(-rate)
+        slope = rate * np.exp(-rate) / chance
+        weight = slope * (slope + rate - 1)
+        hit, miss = (
+            (np.log(chance), slope, weight, slope * rate - weight * (2 * slope + rate - 1)),
+            (-rate, -rate, rate, rate),
+        )
+    weight = -hit[1] * miss[1] if expected else y * hit[2] + (1 - y) * miss[2]
+    return y * hit[0] + (1 - y) * miss[0], y * hit[1] + (1 - y) * miss[1], weight, y * hit[3] + (1 - y) * miss[3]
+
+
+@part
+def _log_normal_cdf(x: float) -> _Row:
+    log_density = -(x * x + math.log(2 * math.pi)) / 2
+    if x > -35:
+        logp = np.log(math.erfc(-x / math.sqrt(2)) / 2)
+        slope = np.exp(log_density - logp)
+    else:  # Mills's ratio, where erfc underflows
+        slope = -x - 1 / (x + 2 / (x + 3 / x))
+        logp = log_density - np.log(slope)
+    weight = slope * (slope + x)
+    return logp, slope, weight, slope - weight * (2 * slope + x)
+
+
+@part
+def _negative_binomial(y: float, eta: float, size: float) -> _Row:
+    mean = np.exp(eta)
+    rest = size / (size + mean)
+    weight = (y + size) * rest * mean / (size + mean)
+    return y * eta - (y + size) * math.log1p(mean / size), (y - mean) * rest, weight, weight * (2 * rest - 1)
+
+
+@kernel
+def differentiate_each(out: Matrix, etas: Matrix, response: Response) -> None:
+    """`differentiate` for several predictors at once; `out` has shape (4, predictors, rows)."""
+    for i in range(len(etas)):
+        differentiate(loose(out)[:, i], lane(etas[i]), response)

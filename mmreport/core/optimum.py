@@ -25,7 +25,8 @@ class Optimum:
 
     deviance: float
     beta: Vector
-    sigma: float
+    scale: float  # what Λ is relative to: σ, for a Gaussian model
+    shape: float | None
     lambdas: list[Matrix]
     modes: Vector
     shortfall: float  # how far the deviance is predicted to be above the nearest minimum
@@ -51,10 +52,10 @@ def maximise(objective: Objective) -> Optimum:
         if not _may_have_rivals(objective, best):
             return best
         for size in objective.restarts:
-            point = objective.move([size * np.eye(len(lambda_)) for lambda_ in best.lambdas], best.beta)
+            point = objective.revisit(replace(best, lambdas=[size * np.eye(len(lambda_)) for lambda_ in best.lambdas]))
             rival = _climb(objective, point, leap=not size) if math.isfinite(point.value) else best
             best = rival if rival.certified and rival.deviance < best.deviance - CERTIFIED else best
-        objective.move(best.lambdas, best.beta)
+        objective.revisit(best)
         return replace(best, evaluations=objective.evaluations)
 
 
@@ -86,10 +87,16 @@ def _climb(objective: Objective, point: Point, leap: bool) -> Optimum:
         stuck = round_ > _QUICK_ROUNDS and not before - point.value > CERTIFIED
         if (finished and shortfall < CERTIFIED) or stuck:
             break
-    value = _snap(objective, point).value
-    lambdas, modes = [lambda_.copy() for lambda_ in objective.lambdas], objective.modes.copy()
     return Optimum(
-        value, objective.beta, objective.sigma, lambdas, modes, shortfall, objective.evaluations, objective.unbounded()
+        deviance=_snap(objective, point).value,
+        beta=objective.beta,
+        scale=objective.scale,
+        shape=objective.shape,
+        lambdas=[lambda_.copy() for lambda_ in objective.lambdas],
+        modes=objective.modes,
+        shortfall=shortfall,
+        evaluations=objective.evaluations,
+        unbounded=objective.unbounded(),
     )
 
 

@@ -60,6 +60,12 @@ class Problem:
         """Put values for the data's rows in our order, and apply the weights."""
         return _arrange(values, self.order, self.row_scales)
 
+    def restore(self, values: Vector) -> Vector:
+        """Put values for our rows back in the data's order."""
+        restored = np.empty(len(values))
+        restored[slice(None) if self.order is None else self.order] = values
+        return restored
+
 
 def _arrange(values: NDArray, order: Indices | None, scales: Vector | None = None) -> NDArray:
     if order is not None:

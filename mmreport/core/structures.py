@@ -37,6 +37,11 @@ class Structure(ABC):
     def count(width: int) -> int:
         """The length of θ for a term of the given width."""
 
+    @staticmethod
+    @abstractmethod
+    def spanning(width: int) -> Matrix:
+        """A vector v for each parameter, one to a row, such that the matrices vvᵀ span the changes in Σ."""
+
     @classmethod
     @abstractmethod
     def around(cls, lambda_: Matrix) -> tuple["Structure", Vector]:
@@ -90,6 +95,11 @@ class Unstructured(_FreeEntries):
         """The entries of a triangle."""
         return width * (width + 1) // 2
 
+    @staticmethod
+    def spanning(width: int) -> Matrix:
+        """Each effect, and each sum of two."""
+        return np.eye(width)[_triangle(width)[0]].max(axis=1)
+
     @classmethod
     def around(cls, lambda_: Matrix) -> tuple[Structure, Vector]:
         """Start from a diagonal L."""
@@ -126,6 +136,11 @@ class Diagonal(_FreeEntries):
         """One for each effect."""
         return width
 
+    @staticmethod
+    def spanning(width: int) -> Matrix:
+        """Each effect."""
+        return np.eye(width)
+
     @classmethod
     def around(cls, lambda_: Matrix) -> tuple[Structure, Vector]:
         """Keep the standard deviations."""
@@ -148,6 +163,12 @@ class Diagonal(_FreeEntries):
     def empty_directions(lambda_: Matrix, below: float = SINGULAR) -> Matrix:
         """The effects with no variance."""
         return _diagonal(len(lambda_)).rotation[np.abs(lambda_.diagonal()) < below]
+
+
+def lower_root(factor: Matrix) -> Matrix:
+    """The lower-triangular matrix, with no negative diagonal entry, that has the same covariance as a factor."""
+    root = np.asarray(np.linalg.qr(factor.T, mode="r")).T
+    return root * np.where(root.diagonal() < 0, -1, 1)
 
 
 @cache

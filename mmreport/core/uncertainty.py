@@ -6,7 +6,8 @@ import numpy as np
 
 from mmreport.core.gaussian import Gaussian
 from mmreport.core.objective import Objective
-from mmreport.core.views import Batch, Matrix
+from mmreport.core.structures import lower_root
+from mmreport.core.views import Batch, Matrix, Vector
 
 _FLAT = 1e-7  # relative curvature below which the data say nothing about a direction
 
@@ -16,6 +17,7 @@ class Wobble(NamedTuple):
 
     vcov: Matrix
     changes: Batch  # its change for one standard error along each independent direction of (θ, σ)
+    adjusted: Matrix  # the covariance to test with
 
 
 def _inverse_root(hessian: Matrix) -> Matrix:
@@ -33,13 +35,13 @@ def covariance(objective: Objective, unbounded: Matrix) -> Matrix:
     """
     if isinstance(objective, Gaussian):
         return objective.vcov
-    p, hessian = objective.fixed, objective.point.curvature
+    p, hessian = len(objective.problem.x), objective.point.curvature
     if objective.problem.terms:
         hessian = np.array([row for _, row in objective.nearby(objective.point)])
     root = _inverse_root(hessian[p:, p:]) @ (hessian[p:, :p] + hessian[:p, p:].T) / 2
     profiled = (hessian[:p, :p] + hessian[:p, :p].T - root.T @ root) / 2
     free = np.linalg.svd(unbounded)[2][len(unbounded) :] if len(unbounded) else np.eye(p)
-    return 2 * free.T @ np.linalg.solve(free @ profiled @ free.T, free)
+    return 2 * objective.scale**2 * free.T @ np.linalg.solve(free @ profiled @ free.T, free)
 
 
 def wobble(objective: Gaussian) -> Wobble:
@@ -49,4 +51,58 @@ def wobble(objective: Gaussian) -> Wobble:
     for i, (step, row) in enumerate(objective.nearby(objective.point)):
         hessian[i], slopes[i] = row, (objective.vcov - vcov) / step
     changes = np.tensordot(_inverse_root(hessian), slopes, 1)
-    return Wobble(vcov, np.concatenate([changes, [vcov * np.sqrt(2 / objective.dof)]]))
+    return Wobble(vcov, np.concatenate([changes, [vcov * np.sqrt(2 / objective.dof)]]), vcov)
+
+
+def expected_wobble(objective: Gaussian) -> Wobble:
+    """What Kenward and Roger's method needs, at a REML optimum.
+
+    The variance parameters are V's own size, and the amounts of vvᵀ in each Σ. V is linear in these, and the result
+    is the same for any such choice.
+    """
+    vcov, scores = objective.vcov, objective.scores
+    root = objective.scale * objective.root[:-1, :-1]  # vcov = root.T @ root
+    directions = _inverse_root(_expected_hessian(objective))
+    changes, inflation = np.empty((len(directions), *vcov.shape)), np.zeros(vcov.shape)
+    for d, direction in enumerate(directions):
+        moved = _times_change(objective, direction[1:], scores)
+        changes[d] = moved @ scores.T
+        inflation += objective.inner_products(moved) - changes[d] @ changes[d]
+        changes[d] += direction[0] * np.eye(len(vcov))
+    return Wobble(vcov, root.T @ changes @ root, vcov + 2 * root.T @ inflation @ root)
+
+
+def _times_change(objective: Gaussian, amounts: Vector, vectors: Matrix) -> Matrix:
+    """Multiply vectors by the change in Σ that has the given amount of each vvᵀ."""
+    out, at = np.empty(vectors.shape), 0
+    for term in objective.problem.terms:
+        v = term.structure.spanning(term.width)
+        blocks = vectors[:, term.effects].reshape(-1, term.width, term.levels)
+        out[:, term.effects] = (v.T * amounts[at : at + len(v)] @ v @ blocks).reshape(
+            len(vectors), term.width * term.levels
+        )
+        at += len(v)
+    return out
+
+
+def _expected_hessian(objective: Gaussian) -> Matrix:
+    """tr(P V_i P V_j) for each pair of parameters: minus the derivative of tr(P V_i), which is known exactly."""
+    terms, lambdas = objective.problem.terms, [lambda_.copy() for lambda_ in objective.lambdas]
+    spanning = [term.structure.spanning(term.width) for term in terms]
+
+    def traces() -> Vector:
+        scores, found = objective.scores, []
+        for term, v, slope in zip(terms, spanning, objective.slopes, strict=True):
+            blocks = scores[:, term.effects].reshape(-1, term.width, term.levels)
+            found += np.einsum("ia,ab,ib->i", v, slope.s - (blocks @ blocks.mT).sum(axis=0), v).tolist()
+        return np.array(found)
+
+    base, sums = traces(), [slope.s / slope.levels for slope in objective.slopes]
+    rows = [np.append(objective.dof, base)]
+    for t, v in [(i, row) for i, vectors in enumerate(spanning) for row in vectors]:
+        step = 1e-6 / (v @ sums[t] @ v)
+        larger = lower_root(np.column_stack([lambdas[t], np.sqrt(step) * v]))
+        objective.move([*lambdas[:t], larger, *lambdas[t + 1 :]], base)
+        rows.append(np.append(base[len(rows) - 1], (base - traces()) / step))
+    objective.move(lambdas, base)
+    return np.array(rows)

@@ -7,10 +7,11 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from mmreport.core.objective import Objective
+from mmreport.core.conditional import Conditional
 from mmreport.core.optimum import Optimum
-from mmreport.core.problem import Problem
+from mmreport.core.problem import Problem, Term
 from mmreport.core.views import Matrix, Vector
+from mmreport.errors import DataError
 from mmreport.model import Model
 from mmreport.model.design import RandomTerm
 
@@ -38,7 +39,7 @@ def in_user_units(model: Model, problem: Problem, optimum: Optimum) -> list[Effe
         to_user, modes = term.basis.map.T, optimum.modes[term.effects].reshape(term.width, -1)
         found[term.position] = Effects(
             model.design.random[term.position],
-            optimum.sigma * to_user @ lambda_,
+            optimum.scale * to_user @ lambda_,
             np.einsum("ij,jk->ik", to_user * (to_user @ lambda_).any(axis=1, keepdims=True), modes),
             term.structure.empty_directions(lambda_),
             to_user,
@@ -52,13 +53,16 @@ def borrow(earlier: Sequence[Effects], sigma: float, model: Model, problem: Prob
     for term in problem.terms:
         wanted = model.design.random[term.position]
         donors = (e for e in earlier if e.term.group == wanted.group and set(wanted.columns) <= set(e.term.columns))
-        if (donor := next(donors, None)) is None:
-            lambdas.append(None)
-            continue
-        factor = term.basis.whitened(donor.factor[[donor.term.columns.index(name) for name in wanted.columns]]) / sigma
-        axes, sds, _ = np.linalg.svd(factor)
-        lambdas.append(axes[:, : len(sds)] * sds @ np.eye(len(sds), len(axes)))
+        donor = next(donors, None)
+        rows = [donor.term.columns.index(name) for name in wanted.columns] if donor else []
+        lambdas.append(whitened_lambda(term, donor.factor[rows] / sigma) if donor else None)
     return lambdas
+
+
+def whitened_lambda(term: Term, factor: Matrix) -> Matrix:
+    """A square whitened Λ with the covariance of a factor in the user's units, which may have any number of columns."""
+    axes, sds, _ = np.linalg.svd(term.basis.whitened(factor))
+    return axes[:, : len(sds)] * sds @ np.eye(len(sds), len(axes))
 
 
 def widest_group(problem: Problem, optimum: Optimum, model: Model) -> tuple[str | None, float]:
@@ -66,6 +70,17 @@ def widest_group(problem: Problem, optimum: Optimum, model: Model) -> tuple[str 
     pairs = zip(problem.terms, optimum.lambdas, strict=True)
     sizes = [(float(np.abs(lambda_).max()), model.design.random[term.position].group) for term, lambda_ in pairs]
     return max(sizes)[::-1] if sizes else (None, 0.0)
+
+
+def no_residual_error(model: Model, problem: Problem, optimum: Optimum) -> DataError:
+    """The refusal of a model that fits its response exactly."""
+    group, size = widest_group(problem, optimum, model)
+    if not size:
+        return DataError(f"The predictors fit {model.response} exactly. Remove the one that it was computed from.")
+    return DataError(
+        f"The response {model.response} does not vary within levels of {group}, beyond what the predictors explain, "
+        f"so no residual variance is left. Use one row for each {group}, with no term for it."
+    )
 
 
 def separating_groups(model: Model) -> tuple[str, ...]:
@@ -95,14 +110,14 @@ def variance_table(effects: Sequence[Effects], sigma: float | None) -> pd.DataFr
     return pd.DataFrame(rows, columns=["group", "term", "term2", "estimate"]).astype({"estimate": float})
 
 
-def mode_table(effects: Sequence[Effects], objective: Objective) -> pd.DataFrame:
+def mode_table(effects: Sequence[Effects], conditional: Conditional, scale: float) -> pd.DataFrame:
     """The conditional modes, with standard deviations that take β and the variances as known."""
-    positions = (term.position for term in objective.problem.terms)
-    covariances = dict(zip(positions, objective.conditional_covariances(), strict=True))
+    positions = (term.position for term in conditional.problem.terms)
+    covariances = dict(zip(positions, conditional.by_level(), strict=True))
     tables = []
     for position, each in enumerate(effects):
         variances = np.einsum("ia,abj,ib->ij", each.to_user, covariances[position], each.to_user)
-        errors = objective.sigma * np.sqrt(variances.clip(0)) * (each.sds > 0)[:, None]
+        errors = scale * np.sqrt(variances.clip(0)) * (each.sds > 0)[:, None]
         for name, modes, error in zip(each.term.columns, each.modes, errors, strict=True):
             columns = {"level": each.term.levels, "term": name, "estimate": modes, "std_error": error}
             tables.append(pd.DataFrame({"group": each.term.group, **columns}))

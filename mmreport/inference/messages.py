@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from mmreport.inference.effects import Effects, widest_group
+from mmreport.inference.identification import unidentified
 
 if TYPE_CHECKING:
     from mmreport.inference.record import Fitted
@@ -15,7 +16,8 @@ class Message(NamedTuple):
     Attributes
     ----------
     kind : str
-        One of "separation", "not_converged", "singular", "redundant" and "dropped_rows".
+        One of "separation", "not_converged", "singular", "no_overdispersion", "unidentified", "redundant" and
+        "dropped_rows". The classic procedure adds "gradient", "degenerate_hessian" and "rescale".
     text : str
     """
 
@@ -25,6 +27,11 @@ class Message(NamedTuple):
 
 def messages_for(fitted: "Fitted") -> Iterator[Message]:
     """A fit's messages, the gravest first."""
+    yield from map(Message._make, fitted.classic.notes) if fitted.classic else _about_the_search(fitted)
+    yield from _about_the_design(fitted)
+
+
+def _about_the_search(fitted: "Fitted") -> Iterator[Message]:
     if fitted.unbounded:
         yield Message("separation", _separation(fitted))
     for group in fitted.separating_groups:
@@ -38,6 +45,17 @@ def messages_for(fitted: "Fitted") -> Iterator[Message]:
     for each in fitted.effects:
         if len(each.empty):
             yield Message("singular", _singular(each))
+    if fitted.model.family.name == "negative_binomial" and fitted.dispersion * fitted.fitted.max() < 1e-5:
+        yield Message(
+            "no_overdispersion",
+            "The counts vary no more than a Poisson model allows, so the negative binomial's shape has no finite "
+            "estimate. Fit family='poisson', which gives the same coefficients with one parameter fewer.",
+        )
+
+
+def _about_the_design(fitted: "Fitted") -> Iterator[Message]:
+    for text in unidentified(fitted.model, fitted.problem):
+        yield Message("unidentified", text)
     if fitted.redundant:
         yield Message("redundant", _redundant(fitted.redundant, "the fixed effects"))
     for each in fitted.effects:

@@ -37,26 +37,32 @@ def predict(model: Model, coefficients: Vector, effects: Sequence[Effects], newd
     return pd.Series(mean, index, name="predicted")
 
 
-def residuals(model: Model, fitted: pd.Series, kind: str) -> pd.Series:
+def residuals(model: Model, fitted: pd.Series, kind: str, dispersion: float) -> pd.Series:
     """Residuals as lme4 defines them."""
     y, mean, weights = model.y / model.trials, fitted.to_numpy(), model.weights * model.trials
     values = y - mean
     if kind == "pearson":
-        values *= np.sqrt(weights / np.maximum(model.family.variance(mean, 1.0), 1e-300))
+        values *= np.sqrt(weights / np.maximum(model.family.variance(mean, dispersion), 1e-300))
     elif kind == "deviance":
-        values = np.sign(values) * np.sqrt(weights * model.family.deviance(y, mean, 1.0))
+        values = np.sign(values) * np.sqrt(weights * model.family.deviance(y, mean, dispersion))
     elif kind != "response":
         raise ModelError(f"Unknown kind of residual {kind!r}. Choose from response, pearson, deviance.")
     return pd.Series(values, fitted.index, name="residual")
 
 
 def simulate(
-    model: Model, coefficients: Vector, effects: Sequence[Effects], sigma: float, n: int, seed: Any, new_groups: bool
+    model: Model,
+    coefficients: Vector,
+    effects: Sequence[Effects],
+    dispersion: float,
+    n: int,
+    seed: Any,
+    new_groups: bool,
 ) -> pd.DataFrame:
     """Draw responses from a fit, with fresh random effects or with its own."""
     known = linear_predictor(model.design, coefficients, [] if new_groups else effects)
     factors = [(each.term, each.factor) for each in effects] if new_groups else []
-    draws = draw_responses(model.family, known, factors, sigma**2, model.weights, model.trials, n, seed)
+    draws = draw_responses(model.family, known, factors, dispersion, model.weights, model.trials, n, seed)
     return pd.DataFrame(draws.T, model.index, copy=False)
 
 

@@ -1,22 +1,24 @@
 """The fitted record: a model, where its search ended, and the estimates in the user's units."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from mmreport.core.gaussian import Gaussian
+from mmreport.core.conditional import Conditional
+from mmreport.core.likelihood import WEIGHT, differentiate_each
 from mmreport.core.objective import Objective
 from mmreport.core.optimum import Optimum, maximise
 from mmreport.core.problem import Problem
 from mmreport.core.uncertainty import covariance
 from mmreport.core.views import Matrix, Vector
-from mmreport.errors import DataError
 from mmreport.inference import effects, prediction, storage
+from mmreport.inference.classic import ClassicRecord
+from mmreport.inference.classic_search import ClassicSearch
 from mmreport.inference.effects import Effects
-from mmreport.inference.engine import is_gaussian, objective_for
+from mmreport.inference.engine import Method, is_gaussian, objective_for, problem_for, response_for
 from mmreport.inference.messages import Message, messages_for
 from mmreport.model import Model
 
@@ -28,36 +30,54 @@ class Fitted:
     ----------
     model : Model
         The formula, family, response and design.
-    reml : bool
-        Whether the criterion is the restricted likelihood.
+    classic : ClassicRecord or None
+        The parameters, derivatives and covariances of a fit by the classic procedure.
     """
 
-    def __init__(self, model: Model, reml: bool, problem: Problem, optimum: Optimum) -> None:
-        self.model, self.reml, self.problem, self.optimum = model, reml, problem, optimum
+    def __init__(
+        self, model: Model, method: Method, problem: Problem, optimum: Optimum, classic: ClassicRecord | None = None
+    ) -> None:
+        self.model, self.method, self.problem, self.optimum, self.classic = model, method, problem, optimum, classic
+        if classic:
+            self.whitened_vcov = np.linalg.solve(self.to_user.T, np.linalg.solve(self.to_user.T, classic.vcov).T)
+            classic.rebuild = partial(ClassicSearch, model, method.reml, problem, classic.procedure)
 
     @classmethod
     def search(
-        cls, model: Model, reml: bool, problem: Problem, start: "Fitted | None" = None, with_vcov: bool = False
+        cls, model: Model, method: Method, problem: Problem, start: "Fitted | None" = None, with_vcov: bool = False
     ) -> Self:
         """Fit a model, in silence. `with_vcov` finds the covariance now, while it is cheapest."""
-        starts = effects.borrow(start.effects, start.sigma, model, problem) if start else None
-        objective = objective_for(model, problem, reml, starts)
-        fitted = cls(model, reml, problem, maximise(objective))
-        if isinstance(objective, Gaussian) and objective.fits_exactly:
-            group = effects.widest_group(problem, fitted.optimum, model)[0]
-            raise DataError(
-                f"The response {model.response} does not vary within levels of {group}, beyond what the predictors "
-                f"explain, so no residual variance is left. Use one row for each {group}, with no term for it."
-            )
+        if method.procedure:
+            search = ClassicSearch(model, method.reml, problem, method.procedure)
+            return cls(model, method, problem, *search.run(start))
+        starts = effects.borrow(start.effects, start.optimum.scale, model, problem) if start else ()
+        objective = objective_for(model, method, problem, starts)
+        fitted = cls(model, method, problem, maximise(objective))
+        if objective.fits_exactly:
+            raise effects.no_residual_error(model, problem, fitted.optimum)
         if with_vcov or is_gaussian(model):
             fitted.whitened_vcov = covariance(objective, fitted.optimum.unbounded)
         return fitted
+
+    def refitted(self, y: Any) -> Self:
+        """The same design fitted to another response by the same method, with no warning if that fails to converge."""
+        return self.search(self.model.with_response(y), self.method, self.problem)
+
+    def with_formula(self, formula: str, method: Method | None = None) -> Self:
+        """Another formula fitted to the same rows and response, in silence. It may use only this one's columns."""
+        model = self.model if formula == self.model.formula else self.model.with_formula(formula)
+        return self.search(model, method or self.method, self.problem if model is self.model else problem_for(model))
 
     def __getstate__(self) -> dict[str, Any]:
         return storage.pack(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.model, self.reml, self.problem, self.optimum = storage.unpack(state)
+        Fitted.__init__(self, *storage.unpack(state))
+
+    @property
+    def reml(self) -> bool:
+        """Whether the criterion is the restricted likelihood."""
+        return self.method.reml
 
     @property
     def loglik(self) -> float:
@@ -68,7 +88,7 @@ class Fitted:
     def n_parameters(self) -> int:
         """The number of coefficients and variance parameters."""
         variances = sum(term.structure.count(term.width) for term in self.problem.terms)
-        return len(self.optimum.beta) + variances + self.model.family.has_scale
+        return len(self.optimum.beta) + variances + (is_gaussian(self.model) or self.shape is not None)
 
     @property
     def aic(self) -> float:
@@ -82,8 +102,18 @@ class Fitted:
 
     @property
     def sigma(self) -> float:
-        """The residual standard deviation; 1 for a family that has none."""
-        return self.optimum.sigma
+        """The residual standard deviation; for the gamma family, the coefficient of variation; otherwise 1."""
+        return math.sqrt(self.dispersion) if self.model.family.has_scale else 1.0
+
+    @property
+    def shape(self) -> float | None:
+        """The shape of a gamma or negative binomial distribution, which MASS and lme4 call theta; otherwise None."""
+        return self.optimum.shape
+
+    @property
+    def dispersion(self) -> float:
+        """σ² for a Gaussian model, and 1 / `shape` where there is one; otherwise 1."""
+        return 1 / self.shape if self.shape else self.optimum.scale**2
 
     @property
     def nobs(self) -> int:
@@ -97,12 +127,22 @@ class Fitted:
 
     @property
     def converged(self) -> bool:
-        """Whether the estimates are finite, and neither a Newton step nor added variance would raise the likelihood."""
+        """Whether the estimates are finite, and neither a Newton step nor added variance would raise the likelihood.
+
+        Under the classic procedure: whether lme4 would report no failure.
+        """
+        if self.classic:
+            return self.classic.converged
         return self.optimum.certified and not len(self.optimum.unbounded) and not self.separating_groups
 
     @property
     def singular(self) -> bool:
-        """Whether some combination of a term's random effects has no variance. It does not depend on units."""
+        """Whether some combination of a term's random effects has no variance. It does not depend on units.
+
+        Under the classic procedure it is lme4's test, which does.
+        """
+        if self.classic:
+            return self.classic.singular
         return any(len(term.empty) for term in self.effects)
 
     @cached_property
@@ -163,7 +203,7 @@ class Fitted:
     @cached_property
     def ranef(self) -> pd.DataFrame:
         """Columns `group`, `level`, `term`, `estimate`, `std_error`: the conditional modes and their SDs."""
-        return effects.mode_table(self.effects, self.objective())
+        return effects.mode_table(self.effects, self.conditional(), self.optimum.scale)
 
     @cached_property
     def linear_predictor(self) -> pd.Series:
@@ -206,7 +246,9 @@ class Fitted:
         scaled : bool
             Whether to divide by σ.
         """
-        return prediction.residuals(self.model, self.fitted, kind) / (self.sigma if scaled else 1.0)
+        return prediction.residuals(
+            self.model, self.fitted, kind, 1.0 if self.model.family.has_scale else self.dispersion
+        ) / (self.sigma if scaled else 1.0)
 
     def simulate(self, n: int = 1, *, seed: Any = None, new_groups: bool = True) -> pd.DataFrame:
         """Draw responses from the fitted model.
@@ -224,14 +266,29 @@ class Fitted:
         DataFrame
             A row for each row used and a column for each draw, which `refit` accepts. Binomial draws are successes.
         """
-        return prediction.simulate(self.model, self.coefficients, self.effects, self.sigma, n, seed, new_groups)
+        return prediction.simulate(self.model, self.coefficients, self.effects, self.dispersion, n, seed, new_groups)
 
     def objective(self) -> Objective:
         """The deviance, evaluated at the estimates. Its buffers can be large, so the record does not keep it."""
         eta = None if is_gaussian(self.model) else self.linear_predictor.to_numpy()
-        objective = objective_for(self.model, self.problem, self.reml, self.optimum.lambdas, eta)
-        objective.move(self.optimum.lambdas, self.optimum.beta)
+        objective = objective_for(self.model, self.method, self.problem, self.optimum.lambdas, eta)
+        objective.revisit(self.optimum)
         return objective
+
+    @cached_property
+    def working_weights(self) -> Vector:
+        """Each row's information about its linear predictor, in units of 1 / ``optimum.scale``²."""
+        if is_gaussian(self.model):
+            return self.model.weights
+        response, rows = response_for(self.model, self.problem), np.empty((4, 1, self.nobs))
+        eta = self.problem.arrange(self.linear_predictor.to_numpy() / self.optimum.scale)
+        differentiate_each(rows, eta[None], response._replace(shape=self.shape or 1.0))
+        return self.problem.restore(rows[WEIGHT, 0])
+
+    def conditional(self) -> Conditional:
+        """The covariance of the random effects, given the data and the parameters."""
+        weights = np.ones(self.nobs) if is_gaussian(self.model) else self.problem.arrange(self.working_weights)
+        return Conditional(self.problem, weights, self.optimum.lambdas)
 
     @cached_property
     def _names(self) -> pd.Index:

@@ -1,13 +1,16 @@
 """The pickled form of a fit: plain values in the user's units, with a version."""
 
+from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mmreport.core.classic.checks import Derivatives
 from mmreport.core.optimum import Optimum
 from mmreport.core.problem import Problem
 from mmreport.errors import DataError
-from mmreport.inference.engine import problem_for
+from mmreport.inference.classic import Classic, ClassicRecord
+from mmreport.inference.engine import Method, problem_for
 from mmreport.model import Model
 from mmreport.model.storage import describe, rebuild
 
@@ -25,7 +28,10 @@ def pack(fitted: "Fitted") -> dict[str, Any]:
         "model": describe(fitted.model),
         "reml": fitted.reml,
         "search": (optimum.deviance, optimum.shortfall, optimum.evaluations),
-        "sigma": optimum.sigma,
+        "nagq": fitted.method.nagq,
+        "classic": fitted.classic and _pack_classic(fitted.classic),
+        "sigma": optimum.scale,
+        "shape": optimum.shape,
         "coefficients": fitted.coefficients,
         "unbounded": optimum.unbounded @ fitted.problem.basis.map,
         "factors": [each.factor for each in fitted.effects],
@@ -33,7 +39,7 @@ def pack(fitted: "Fitted") -> dict[str, Any]:
     }
 
 
-def unpack(state: dict[str, Any]) -> tuple[Model, bool, Problem, Optimum]:
+def unpack(state: dict[str, Any]) -> tuple[Model, Method, Problem, Optimum, ClassicRecord | None]:
     """The parts of the record that `pack` was given."""
     if state["version"] > VERSION:
         raise DataError("This fit was saved by a newer mmreport. Upgrade mmreport to open it.")
@@ -44,11 +50,33 @@ def unpack(state: dict[str, Any]) -> tuple[Model, bool, Problem, Optimum]:
     optimum = Optimum(
         deviance=deviance,
         beta=problem.basis.whitened(state["coefficients"]),
-        sigma=sigma,
+        scale=sigma,
+        shape=state["shape"],
         lambdas=[term.basis.whitened(state["factors"][term.position]) / sigma for term in problem.terms],
         modes=np.concatenate([[], *modes]),
         shortfall=shortfall,
         evaluations=evaluations,
         unbounded=problem.basis.whitened(state["unbounded"].T).T,
     )
-    return model, state["reml"], problem, optimum
+    classic = _unpack_classic(state["classic"]) if state["classic"] else None
+    return (
+        model,
+        Method(state["reml"], state["nagq"], classic.procedure if classic else None),
+        problem,
+        optimum,
+        classic,
+    )
+
+
+def _pack_classic(record: ClassicRecord) -> dict[str, Any]:
+    state = {field.name: getattr(record, field.name) for field in fields(record)}
+    return state | {
+        "procedure": asdict(record.procedure),
+        "derivatives": record.derivatives and tuple(record.derivatives),
+    }
+
+
+def _unpack_classic(state: dict[str, Any]) -> ClassicRecord:
+    derivatives = state["derivatives"] and Derivatives(*state["derivatives"])
+    state = state | {"procedure": Classic(**state["procedure"]), "derivatives": derivatives}
+    return ClassicRecord(**state)

@@ -99,7 +99,7 @@ class Poisson(Family):
 class Binomial(Family):
     """Successes in a known number of trials."""
 
-    name, links = "binomial", ("logit",)
+    name, links = "binomial", ("logit", "probit", "cloglog")
 
     def variance(self, mu: NDArray, dispersion: float) -> NDArray:
         return mu * (1 - mu)
@@ -121,7 +121,47 @@ class Binomial(Family):
         super().validate(y / trials, trials, name, sample)
 
 
-_FAMILIES = {family.name: family for family in (Gaussian, Poisson, Binomial)}
+class NegativeBinomial(Poisson):
+    """Counts with variance ``mu + dispersion * mu**2``. The shape, or size, is ``1 / dispersion``."""
+
+    name = "negative_binomial"
+
+    def variance(self, mu: NDArray, dispersion: float) -> NDArray:
+        return mu + dispersion * mu**2
+
+    def deviance(self, y: NDArray, mu: NDArray, dispersion: float) -> NDArray:
+        excess = (y + 1 / dispersion) * np.log1p((y - mu) / (mu + 1 / dispersion)) - (y - mu)
+        return 2 * np.maximum(_divergence(y, mu) - excess, 0)
+
+    def draw(
+        self, rng: np.random.Generator, mu: NDArray, dispersion: float, weights: NDArray, trials: NDArray
+    ) -> NDArray:
+        return super().draw(rng, rng.gamma(1 / dispersion, mu * dispersion), dispersion, weights, trials)
+
+
+class Gamma(Family):
+    """Positive measurements with variance ``dispersion * mu**2``. The shape is ``1 / dispersion``."""
+
+    name, links, has_scale = "gamma", ("log", "inverse"), True
+
+    def variance(self, mu: NDArray, dispersion: float) -> NDArray:
+        return dispersion * mu**2
+
+    def deviance(self, y: NDArray, mu: NDArray, dispersion: float) -> NDArray:
+        return 2 * _divergence(np.ones(np.shape(mu)), y / mu)
+
+    def draw(
+        self, rng: np.random.Generator, mu: NDArray, dispersion: float, weights: NDArray, trials: NDArray
+    ) -> NDArray:
+        return np.maximum(rng.gamma(1 / dispersion, mu * dispersion), np.finfo(float).tiny)
+
+    def validate(self, y: NDArray, trials: NDArray, name: str, sample: Sample) -> None:
+        remedy = "The gamma family needs values above zero. Leave those rows out, or choose another family."
+        sample.require(y > 0, y, f"The response {name}", remedy)
+        super().validate(y, trials, name, sample)
+
+
+_FAMILIES = {family.name: family for family in (Gaussian, Poisson, Binomial, NegativeBinomial, Gamma)}
 
 
 def make_family(name: str, link: str | None = None) -> Family:

@@ -1,5 +1,6 @@
 """A model that is ready to be fitted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,11 +12,12 @@ from numpy.typing import NDArray
 from mmreport.data.factor import Column, Factor, as_factor
 from mmreport.data.reading import as_table
 from mmreport.data.text import Role
-from mmreport.model.blueprint import Blueprint
+from mmreport.errors import ModelError
+from mmreport.model.blueprint import Blueprint, learn_design
 from mmreport.model.design import Design
 from mmreport.model.expressions import Evaluator
 from mmreport.model.family import Family
-from mmreport.model.formula import Use
+from mmreport.model.formula import Use, parse_formula
 from mmreport.model.response import replace_response
 from mmreport.model.sample import Sample, complete_rows, refuse_infinities
 from mmreport.model.variables import Term
@@ -141,6 +143,31 @@ class Model:
 
     def _settled_role(self, use: Use) -> Role:
         return use[1] if use[1] != "any" else "category" if isinstance(self._columns[use], Factor) else "number"
+
+    def with_formula(self, formula: str, columns: Mapping[str, NDArray] | None = None) -> "Model":
+        """Return the model with another right side, on the same rows and with the same response and contrasts.
+
+        The formula may use this model's columns, and further numeric `columns` with a value for each row used.
+        """
+        parsed = parse_formula(formula)
+        held = self._columns | {(name, "any"): column for name, column in (columns or {}).items()}
+        if missing := [name for name, role in parsed.uses if (name, role) not in held]:
+            raise ModelError(f"The fit does not hold the column {missing[0]!r} in that role. Fit the table again.")
+        rows = Evaluator({use: held[use] for use in parsed.uses}, {}, self._sample.describe)
+        contrasts = {code: coding for code, coding in self.contrasts.items() if code in parsed.variables}
+        blueprint, design = learn_design(parsed, rows, len(self.y), contrasts)
+        return replace(self, formula=formula, design=design, _blueprint=blueprint, _columns=dict(rows.columns))
+
+    @cached_property
+    def contrasts(self) -> dict[str, str | pd.DataFrame]:
+        """Each factor's coding, in the form that `fit` accepts."""
+        codings: dict[str, str | pd.DataFrame] = {}
+        for code, variable in self._blueprint.variables.items():
+            if contrast := variable.contrast:
+                names = [suffix[1:-1] for suffix in contrast.suffixes]
+                custom = contrast.name == "custom"
+                codings[code] = pd.DataFrame(contrast.matrix, variable.levels, names) if custom else contrast.name
+        return codings
 
     def with_response(self, y: Any) -> "Model":
         """Return the model with the same design and another response.

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import pandas as pd
-
 from mmreport.data.factor import Factor
 from mmreport.data.table import Rows
 from mmreport.model.blueprint import learn_design
@@ -12,30 +10,21 @@ from mmreport.model.family import make_family
 from mmreport.model.formula import parse_formula
 from mmreport.model.record import Model
 from mmreport.model.sample import Sample
-from mmreport.model.variables import Variable
 
 _AS_THEY_ARE = ("formula", "response", "y", "trials", "weights", "weighted", "notes")
 
 
 def describe(model: Model) -> dict[str, Any]:
     """Return what `rebuild` needs: the columns of the rows used, and the choices that made a design of them."""
-    sample, variables = model._sample, model._blueprint.variables
+    sample = model._sample
     return {name: getattr(model, name) for name in _AS_THEY_ARE} | {
         "family": (model.family.name, model.family.link.name),
         "outcomes": model._outcomes,
         "rows": (sample.given.count, sample.given.index, sample.given.source, sample.given.lines),
         "sample": (sample.kept, sample.dropped),
         "columns": {use: (c.codes, c.levels) if isinstance(c, Factor) else c for use, c in model._columns.items()},
-        "contrasts": {code: _coding(variable) for code, variable in variables.items() if variable.is_factor},
+        "contrasts": model.contrasts,
     }
-
-
-def _coding(variable: Variable) -> str | pd.DataFrame:
-    contrast = variable.contrast
-    assert contrast is not None
-    if contrast.name != "custom":
-        return contrast.name
-    return pd.DataFrame(contrast.matrix, variable.levels, [suffix[1:-1] for suffix in contrast.suffixes])
 
 
 def rebuild(state: dict[str, Any]) -> Model:

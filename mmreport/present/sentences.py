@@ -58,6 +58,10 @@ def model(fitted: Fitted) -> Text:
 
 def convergence(fitted: Fitted) -> Text:
     """Give the verdict on the search: whether it reached a maximum, and whether that maximum is singular."""
+    if fitted.classic:
+        outcome = "gave no warning of failure" if fitted.converged else "warned that the search may have failed"
+        singular = ", and called the fit singular" if fitted.singular else ""
+        return Text(f"This fit is by lme4's procedure, whose checks {outcome}{singular}. It is not certified.")
     if fitted.unbounded:
         names, verb = join(map(code, fitted.unbounded)), "has" if len(fitted.unbounded) == 1 else "have"
         return Text(f"The fit did not converge, because the data are separated: {names} {verb} no finite estimate.")

@@ -1,0 +1,1 @@
+"""lme4's way of searching and judging, on the core's linear algebra."""

@@ -1,0 +1,77 @@
+"""The buffers that the kernels work in."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmreport.core.factor import Factor
+from mmreport.core.inverse import invert
+from mmreport.core.jit import kernel
+from mmreport.core.pattern import Pattern
+from mmreport.core.problem import Problem
+from mmreport.core.structures import Slope
+from mmreport.core.views import Vector
+
+
+class Squares(NamedTuple):
+    """The (width, width) matrices of all terms, each kind in one flat buffer."""
+
+    lambdas: Vector
+    sums: Vector  # S, summed over the levels
+    gradients: Vector  # G
+    derivatives: Vector  # ∂Σ/∂θ, one for each parameter
+    sizes: NDArray[np.int64]  # each term's number of parameters
+
+
+class Workspace:
+    """Room for one factorisation, and for work on a vector for each θ and so many more.
+
+    Attributes
+    ----------
+    lambdas, slopes, derivatives : list
+        Each term's views of `squares`.
+    """
+
+    def __init__(self, problem: Problem, vectors: int) -> None:
+        self.problem = problem
+        shapes = [(term.width, term.width) for term in problem.terms]
+        self.sizes = [term.structure.count(term.width) for term in problem.terms]
+        stacks = [(size, *shape) for size, shape in zip(self.sizes, shapes, strict=True)]
+        flat, derivatives = np.empty((5, sum(a * b for a, b in shapes))), np.empty(sum(a * b * c for a, b, c in stacks))
+        self.squares = Squares(flat[0], flat[1], flat[2], derivatives, np.array(self.sizes, np.int64))
+        self.lambdas, self.derivatives = _split(flat[0], shapes), _split(derivatives, stacks)
+        levels = (term.levels for term in problem.terms)
+        self.slopes = list(map(Slope, _split(flat[2], shapes), _split(flat[1], shapes), levels))
+        store, pivots, scratch = _buffer_sizes(problem, vectors + sum(self.sizes))
+        self.factor = Factor._make([*np.empty((4, store)), flat[3], flat[4], np.empty(pivots)])
+        self.scratch = np.empty(scratch)
+
+
+def _split(flat: Vector, shapes: Sequence[tuple[int, ...]]) -> list[NDArray]:
+    parts, at = [], 0
+    for shape in shapes:
+        parts.append(np.ndarray(shape, buffer=flat, offset=at))
+        at += parts[-1].nbytes
+    return parts
+
+
+def _buffer_sizes(problem: Problem, vectors: int) -> tuple[int, int, int]:
+    """The lengths of a store, of the pivots, and of the scratch space."""
+    pattern, (p, n) = problem.pattern, problem.x.shape
+    store, pivots, work = pattern.remainder**2, 0, pattern.remainder * (pattern.remainder + vectors)
+    for width, levels, _, _, height, edges, *_ in pattern.terms.tolist():
+        store += height * (height * levels + edges)
+        pivots += 2 * width * width * levels if height else 0
+        work = max(work, (2 * vectors + 2 * width) * height * levels + width * edges)
+    widest = max((term.width for term in problem.terms), default=0)
+    return store, pivots, work + vectors * (4 * pattern.size + 2 * vectors) + n * (p + 3) + widest * (widest + 41)
+
+
+@kernel
+def invert_whole(squares: Squares, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
+    """Leave K in the factor, and set each G to its part from log|A|."""
+    invert(squares.sums, pattern, factor, True, scratch)
+    for i in range(len(squares.sums)):
+        squares.gradients[i] = squares.sums[i]

@@ -1,0 +1,74 @@
+"""Variances that the design cannot determine, whatever the response. The likelihood is flat along them."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from mmreport.core.problem import Problem, Term
+from mmreport.core.views import Matrix
+from mmreport.model import Model
+from mmreport.model.design import RandomTerm
+
+_FLAT = 1e-9
+
+
+def unidentified(model: Model, problem: Problem) -> Iterator[str]:
+    """Describe each such variance, with the remedy."""
+    terms = model.design.random
+    for core in sorted(problem.terms, key=lambda term: term.position):
+        term = terms[core.position]
+        if term.n_levels <= len(problem.x) and _is_fixed_too(term, problem):
+            yield (
+                f"The fixed effects already give each level of {term.group} its own {' and '.join(term.columns)}, "
+                f"so the variance between levels is unknown. Make {term.group} fixed or random, not both."
+            )
+        elif model.family.name == "binomial" and term.n_levels == model.trials.sum():
+            yield (
+                f"Each level of {term.group} holds a single trial, so its variance cannot be told from the size of the "
+                "coefficients. Remove its random term."
+            )
+        elif core.width > 1 and _has_flat_direction(term, core, model.family.has_scale):
+            yield (
+                f"The data cannot determine every variance and correlation of {', '.join(term.columns)} for "
+                f"{term.group}, usually because a predictor does not vary within levels of {term.group}. The "
+                "coefficients are sound, but those variances are arbitrary. Remove that predictor from the random term."
+            )
+    for one, other in combinations(terms, 2):
+        if one.n_levels == other.n_levels and set(one.columns) & set(other.columns) and _same_groups(one, other):
+            yield (
+                f"{one.group} and {other.group} divide the rows into the same groups, so only the sum of their "
+                "variances can be estimated. Remove one of the two terms."
+            )
+
+
+def _same_groups(one: RandomTerm, other: RandomTerm) -> bool:
+    partners = np.empty(one.n_levels, other.codes.dtype)
+    partners[one.codes] = other.codes
+    return bool((partners[one.codes] == other.codes).all())
+
+
+def _is_fixed_too(term: RandomTerm, problem: Problem) -> bool:
+    """Whether the whitened X, which is orthonormal, leaves nothing of the term's columns."""
+    codes = term.codes if problem.order is None else term.codes[problem.order]
+    z = problem.arrange(term.values)
+    explained = sum(
+        np.square(np.bincount(codes, x * column)).sum() / (column @ column) for column in z for x in problem.x
+    )
+    return explained > (1 - _FLAT) * len(z) * len(codes)
+
+
+def _has_flat_direction(term: RandomTerm, core: Term, with_residual: bool) -> bool:
+    """Whether the parameters' changes in the response's covariance, with the residual's, are linearly dependent."""
+    z, k = np.einsum("ij,jn->in", core.basis.map, term.values), core.width
+    blocks = np.array([np.bincount(term.codes, a * b) for a in z for b in z])  # each level's ZᵀZ
+    v = core.structure.spanning(k)
+    changes = np.einsum("ia,ib->iab", v, v)
+    fourth: Matrix = (blocks @ blocks.T).reshape(k, k, k, k).transpose(0, 2, 1, 3).reshape(k * k, k * k)
+    changes = changes.reshape(len(v), -1)
+    gram = changes @ fourth @ changes.T
+    if with_residual:
+        traces = changes @ blocks.sum(axis=1)
+        gram = gram - np.outer(traces, traces) / len(term.codes)
+    values = np.linalg.eigvalsh(gram)
+    return values[0] < _FLAT * values[-1]
