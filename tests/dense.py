@@ -76,11 +76,11 @@ def laplace(model, factors, beta, shape=None):
 def integrated(model, factors, beta, shape=None):
     """The log-likelihood of a model with one grouping factor, by the trapezoid rule on a fine grid."""
     factor, terms = linalg.block_diag(*factors), model.design.random
-    axis = np.linspace(-6, 6, 49)
+    axis = np.linspace(-6, 6, 97)
     grid = np.array(list(product(axis, repeat=len(factor))))
     eta = model.design.offset + beta @ model.design.x + grid @ factor.T @ np.vstack([term.values for term in terms])
     by_level = log_probability(model, eta, shape) @ np.eye(terms[0].n_levels)[terms[0].codes]
-    return special.logsumexp(by_level.T + (stats.norm.logpdf(grid) + np.log(0.25)).sum(axis=1), axis=1).sum()
+    return special.logsumexp(by_level.T + (stats.norm.logpdf(grid) + np.log(0.125)).sum(axis=1), axis=1).sum()
 
 
 def gaussian_modes(model, factors, sigma, beta):

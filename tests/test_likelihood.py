@@ -130,7 +130,7 @@ def test_huge_counts_give_the_spread_of_their_logs():
     logs = np.log(y.mean(axis=1))
     assert fit.converged
     assert fit.varcorr["estimate"][0] == pytest.approx(logs.std(), rel=1e-4)
-    assert fit.vcov.iloc[0, 0] == pytest.approx(logs.var() / 15, rel=5e-3)
+    assert fit.vcov.iloc[0, 0] == pytest.approx(logs.var() / 15, rel=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(12))

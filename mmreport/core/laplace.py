@@ -81,7 +81,7 @@ class Laplace(Objective):
     @property
     def fits_exactly(self) -> bool:
         """Whether a gamma model leaves nothing of the response but rounding error."""
-        return self.response.code in (GAMMA_LOG, GAMMA_INVERSE) and self.response.shape > 1e13
+        return self.response.code in (GAMMA_LOG, GAMMA_INVERSE) and self.response.shape > 1e11
 
     def revisit(self, optimum: "Optimum") -> Point:
         """Evaluate where an earlier search ended."""

@@ -114,12 +114,16 @@ def differentiate(
     for i in range(len(c)):  # Taylor's series carries the value across the last Newton step
         c[i] = leverage[i] * slope[i] + pull[i]
         value += change[i] * (c[i] - 2 * score[i] + change[i] * (weight[i] + change[i] * slope[i] / 3)) - 2 * logp[i]
+        c[i] -= 2 * (score[i] - weight[i] * change[i])
 
+    # Zᵀs − a is zero but for rounding, which huge weights magnify. Solving for it as well takes that out of s.
     collect(moved[:1], pulls, pattern, rows, scratch)
+    for j in range(pattern.size):
+        moved[0, j] += 2 * a[0, j]
     solve(moved[:1], moved[1:], moved[:1], pattern, factor, scratch)
     expand(by_row[ABSORBED:], moved[:1], pattern, rows, scratch)
     for i in range(len(c)):
-        c[i] -= weight[i] * (absorbed[i] - 2 * change[i]) + 2 * score[i]
+        c[i] -= weight[i] * absorbed[i]
     for j in range(len(design)):
         gradient[j] = dot(lane(design[j]), c)
     add_outer(squares.gradients, a, a, -1.0, pattern)
