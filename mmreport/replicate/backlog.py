@@ -28,6 +28,11 @@ class Backlog:
             return self._seconds / self._timed
         return max(time.perf_counter() - self._loaded_at, 0.0)
 
+    @property
+    def measured(self) -> bool:
+        """Whether `cost` rests on a finished replicate."""
+        return self._timed > 0
+
     def time(self, batch: Batch) -> None:
         """Learn from a batch, unless it is a quick first one, whose time is mostly loading."""
         self._loaded_at = min(self._loaded_at, time.perf_counter())

@@ -59,7 +59,7 @@ class _Crew:
     def relieve(self) -> range:
         """Take over a new worker's first replicate, if that is quicker than waiting for it to load the kernels."""
         with self._lock:
-            quick = self._first_spans and self._backlog.cost < _START_SECONDS / 4
+            quick = self._first_spans and self._backlog.measured and self._backlog.cost < _START_SECONDS / 4
             return self._first_spans.popitem()[1] if quick else range(0)
 
     def dismiss(self, at_once: bool) -> None:

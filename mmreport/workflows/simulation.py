@@ -27,6 +27,7 @@ def simulate(
     sds: Any = None,
     correlations: Any = None,
     sigma: float | None = None,
+    shape: float | None = None,
     trials: Any = None,
     link: str | None = None,
     contrasts: Any = None,
@@ -52,6 +53,8 @@ def simulate(
         Those not stated are 0.
     sigma : float
         The residual standard deviation, for the Gaussian family.
+    shape : float
+        For the negative binomial and gamma families, as in `Fit.shape`.
     trials : int, str or array_like, optional
         For the binomial family: a number, a column's name or a value for each row. The default is 1.
     seed : int or numpy.random.Generator, optional
@@ -77,7 +80,7 @@ def simulate(
     distribution, (design, sample) = make_family(family, link), build_design(formula, data, contrasts)
     known = linear_predictor(design, stated_vector(coefficients, design.columns, "coefficients"), [])
     factors = list(stated_factors(design.random, sds, correlations))
-    noise = _dispersion(distribution, sigma), np.ones(len(sample)), _trials(distribution, trials, data, sample)
+    noise = _dispersion(distribution, sigma, shape), np.ones(len(sample)), _trials(distribution, trials, data, sample)
     rng = np.random.default_rng(seed if isinstance(seed, np.random.Generator) else root_seed(seed))
     try:
         with np.errstate(over="raise"):
@@ -85,10 +88,13 @@ def simulate(
     except ModelError:
         raise
     except (FloatingPointError, ValueError):
+        draws = None
+    if draws is None or not np.isfinite(draws).all():
         raise ModelError(
-            f"The means are too large to simulate: the fixed effects alone reach {known.max():.3g} on the "
-            f"{distribution.link.name} scale. State coefficients and sds on that scale, and centre large predictors."
-        ) from None
+            f"Some means are too large or impossible: the fixed effects alone run from {known.min():.3g} to "
+            f"{known.max():.3g} on the {distribution.link.name} scale. State coefficients and sds on that scale, and "
+            "centre large predictors."
+        )
     rows = np.full((sample.given.count, len(draws)), np.nan)
     rows[sample.positions] = draws.T
     if n is None:
@@ -96,12 +102,15 @@ def simulate(
     return pd.DataFrame(rows, sample.given_index, copy=False)
 
 
-def _dispersion(family: Family, sigma: float | None) -> float:
-    if family.has_scale:
-        return stated_number(sigma, "sigma, the residual standard deviation,", low=0) ** 2
-    if sigma is not None:
-        raise ModelError(f"The {family.name} family has no sigma. For extra variation, add a random term by row.")
-    return 1.0
+def _dispersion(family: Family, sigma: float | None, shape: float | None) -> float:
+    needed = {"gaussian": "sigma", "negative_binomial": "shape", "gamma": "shape"}.get(family.name)
+    for name, value in (("sigma", sigma), ("shape", shape)):
+        if value is not None and name != needed:
+            remedy = f"State its {needed}." if needed else "For extra variation, add a random term by row."
+            raise ModelError(f"The {family.name} family has no {name}. {remedy}")
+    if needed == "shape":
+        return 1 / stated_number(shape, "shape", low=1e-6)
+    return stated_number(sigma, "sigma, the residual standard deviation,", low=0) ** 2 if needed else 1.0
 
 
 def _trials(family: Family, trials: Any, data: Any, sample: Sample) -> Vector:

@@ -77,6 +77,13 @@ def test_workers_import_an_edited_file_again(shared, tmp_path_factory, monkeypat
         assert set(shared(lambda rng: __import__("edited").VALUE)) == {value}
 
 
+def test_two_slow_replicates_share_a_running_worker(shared):
+    shared(lambda rng: None)
+    time.sleep(0.2)  # for the worker to be handed back
+    pause = {os.getpid(): 0.5}
+    assert len(set(repeat(lambda rng: time.sleep(pause.get(os.getpid(), 0.8)) or os.getpid(), 2).values)) == 2
+
+
 def test_a_short_job_starts_no_process():
     before = set(psutil.Process().children())
     assert len(repeat(lambda rng: rng.random(), 200).values) == 200

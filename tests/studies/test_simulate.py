@@ -29,6 +29,12 @@ def test_counts_and_successes_have_their_means():
     np.testing.assert_allclose(wins.mean(axis=1), data["size"] * special.expit(0.2 + 0.3 * data.x), rtol=0.05)
 
 
+@pytest.mark.parametrize(("family", "variance"), [("negative_binomial", 6 + 36 / 4), ("gamma", 36 / 4)])
+def test_a_shape_sets_the_variance(family, variance):
+    y = mm.simulate("~ 1", mm.crossed(row=50_000), family, coefficients=np.log(6), shape=4, seed=1)
+    assert [y.mean(), y.var()] == pytest.approx([6, variance], rel=0.03)
+
+
 def test_every_shape_can_be_simulated_from_its_estimates(shape, fit):
     from catalogue import table
 
@@ -40,7 +46,7 @@ def test_every_shape_can_be_simulated_from_its_estimates(shape, fit):
         else:
             correlations.setdefault(group, {})[term, other] = estimate
     stated = {"coefficients": fit.fixef, "sds": sds, "correlations": correlations}
-    stated |= {"sigma": fit.sigma} if shape.gaussian else {}
+    stated |= {"sigma": fit.sigma} if shape.gaussian else {"shape": fit.shape}
     stated |= {"trials": fit.model.trials} if fit.model.family.name == "binomial" else {}
     ours = mm.simulate(
         shape.formula, table(), fit.model.family.name, link=fit.model.family.link.name, **stated, seed=1, n=200
@@ -80,6 +86,9 @@ def test_rows_keep_their_labels_and_factors_their_order():
         ({"sds": {"G": [1, 1]}}, "Did you mean 'g'"),
         ({"sds": [1, -1]}, "at least 0"),
         ({"sigma": None}, "sigma"),
+        ({"family": "gamma"}, "State its shape"),
+        ({"family": "negative_binomial", "sigma": None}, "shape must be"),
+        ({"family": "gamma", "link": "inverse", "sigma": None, "shape": 2, "coefficients": [-9, 0]}, "impossible"),
         ({"trials": 3}, "no trials"),
         ({"family": "poisson"}, "no sigma"),
         ({"family": "poisson", "sigma": None, "coefficients": [900, 0]}, "too large"),
