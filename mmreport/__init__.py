@@ -24,6 +24,8 @@ _HOMES = {
     "read_page": "publish.page",
     "render": "publish.render",
     "report": "publish.report",
+    "all_fit": "workflows.optimisers",
+    "diagnose": "workflows.diagnosis",
     "crossed": "workflows.grid",
     "simulate": "workflows.simulation",
     "study": "workflows.study",

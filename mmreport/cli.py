@@ -72,6 +72,15 @@ def _report(options: argparse.Namespace) -> None:
     print(mmreport.report(fit, output.path, options.title))
 
 
+def _diagnose(options: argparse.Namespace) -> None:
+    """Fit a model as lme4 does, and explain its warnings."""
+    procedure = mmreport.Classic(options.optimiser, autoscale=options.autoscale)
+    fit = _fit_model(options, procedure=procedure)
+    print(mmreport.diagnose(fit))
+    if options.all_fit:
+        print(f"\n{mmreport.all_fit(fit)}")
+
+
 def _list(options: argparse.Namespace) -> None:
     """Show the tutorials and their parameters."""
     if options.page:
@@ -110,7 +119,7 @@ def _status_line() -> Iterator[Callable[[str], None]]:
         show("")
 
 
-def _fit_model(options: argparse.Namespace) -> "Fit":
+def _fit_model(options: argparse.Namespace, **extra: Any) -> "Fit":
     return mmreport.fit(
         options.formula,
         options.data,
@@ -120,6 +129,7 @@ def _fit_model(options: argparse.Namespace) -> "Fit":
         weights=options.weights,
         nagq=options.nagq,
         contrasts=dict(options.contrasts) or None,
+        **extra,
     )
 
 
@@ -144,6 +154,11 @@ def _parser() -> argparse.ArgumentParser:
     report = _with_model_options(command("report", _report))
     _add_output_options(report, "DATA-report.html")
     report.add_argument("--title", help="the title of the page")
+
+    diagnose = _with_model_options(command("diagnose", _diagnose))
+    diagnose.add_argument("--optimiser", metavar="NAME", help="the one you used in R, such as bobyqa (default: lme4's)")
+    diagnose.add_argument("--autoscale", action="store_true", help="scale the fixed columns, as lme4's option does")
+    diagnose.add_argument("--all-fit", action="store_true", help="also refit with every optimiser")
 
     listing = command("list", _list)
     listing.add_argument("page", metavar="NAME|FILE", nargs="?", help="show only this tutorial, or a page of your own")

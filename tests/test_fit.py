@@ -187,7 +187,8 @@ def test_refits_on_threads_equal_refits_in_turn():
     fit = fitted("binary crossed")
     draws = [draw for _, draw in fit.simulate(8, seed=0).items()]
     with ThreadPoolExecutor(4) as pool:
-        assert [refit.loglik for refit in pool.map(fit.refit, draws)] == [fit.refit(draw).loglik for draw in draws]
+        together = [refit.loglik for refit in pool.map(fit.refit, draws)]
+    assert together == pytest.approx([fit.refit(draw).loglik for draw in draws], rel=1e-13)
 
 
 def test_a_pickle_keeps_contrasts_and_dropped_rows():

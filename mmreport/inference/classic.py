@@ -21,6 +21,17 @@ if TYPE_CHECKING:
     from mmreport.inference.classic_search import ClassicSearch
 
 
+class StoppedError(ModelError):
+    """The classic procedure met one of the errors with which lme4 stops. `reason` is lme4's text."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f'lme4\'s procedure stops on this model with "{self.reason}". Use the default fitter.'
+
+
 @dataclass(frozen=True)
 class Classic:
     """A `procedure` for `fit` that searches and judges as lme4 does, with lme4's faults.

@@ -19,7 +19,7 @@ from mmreport.core.structures import lower_root
 from mmreport.core.threads import blas_threads
 from mmreport.core.views import Matrix, Vector
 from mmreport.errors import ModelError
-from mmreport.inference.classic import Classic, ClassicRecord
+from mmreport.inference.classic import Classic, ClassicRecord, StoppedError
 from mmreport.inference.engine import is_gaussian, likelihood_constant, response_for
 from mmreport.model import Model
 
@@ -79,10 +79,12 @@ class ClassicSearch:
     def run(self, earlier: "Fitted | None") -> tuple[Optimum, ClassicRecord]:
         """Search and judge, from an earlier fit's estimates if there is one."""
         given = self.procedure.start if earlier is None else self._estimates_of(earlier)
-        with blas_threads(self.problem.pattern.remainder):
-            theta, beta = self._starts(None if given is None else np.array(given))
-            x = self._search_linear(theta) if self.linear else self._search_in_stages(theta, beta)
-            return self._judged(x)
+        theta, beta = self._starts(None if given is None else np.array(given))
+        try:
+            with blas_threads(self.problem.pattern.remainder):
+                return self._judged(self._search_linear(theta) if self.linear else self._search_in_stages(theta, beta))
+        except ModelError as error:
+            raise StoppedError(str(error)) from None
 
     def last_stage(self, began: Vector) -> Surface:
         """The surface that the last stage searched."""

@@ -158,6 +158,14 @@ class Model:
         blueprint, design = learn_design(parsed, rows, len(self.y), contrasts)
         return replace(self, formula=formula, design=design, _blueprint=blueprint, _columns=dict(rows.columns))
 
+    @property
+    def numeric_predictors(self) -> list[str]:
+        """The numeric columns that enter a fixed or random term as they are."""
+        variables = self._blueprint.variables.values()
+        return [
+            variable.node.value for variable in variables if variable.node.kind == "name" and not variable.is_factor
+        ]
+
     @cached_property
     def contrasts(self) -> dict[str, str | pd.DataFrame]:
         """Each factor's coding, in the form that `fit` accepts."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from mmreport.errors import ModelError
@@ -47,7 +48,7 @@ class Node:
         args = [arg.code for arg in self.args]
         match self.kind:
             case "name":
-                return self.value if re.fullmatch(_NAME, self.value) else f"`{self.value}`"
+                return quoted(self.value)
             case "constant":
                 return repr(self.value)
             case "prefix":
@@ -109,6 +110,21 @@ def parse_sides(formula: str) -> tuple[Node, Node]:
     right = parser.expression()
     parser.expect("", "an operator such as +")
     return left, right
+
+
+def quoted(name: str) -> str:
+    """Write a column's name as a formula needs it."""
+    return name if re.fullmatch(_NAME, name) else f"`{name}`"
+
+
+def rename_predictors(formula: str, names: dict[str, str]) -> str:
+    """Replace columns on the right of ``~``, leaving the rest of the text as it is."""
+    tokens = _tokenize(formula)
+    right = tokens[[token.text for token in tokens].index("~") :]
+    for token, after in reversed(list(pairwise(right))):
+        if token.kind == "name" and token.text.strip("`") in names and after.text not in ("(", "="):
+            formula = formula[: token.at] + quoted(names[token.text.strip("`")]) + formula[token.at + len(token.text) :]
+    return formula
 
 
 def _tokenize(formula: str) -> list[_Token]:

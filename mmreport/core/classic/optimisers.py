@@ -8,6 +8,9 @@ import numpy as np
 from mmreport.core.classic.simplex import simplex
 from mmreport.core.classic.surface import Surface
 from mmreport.core.views import Vector
+from mmreport.errors import ModelError
+
+_HOPELESS = 1e30
 
 
 class Task(NamedTuple):
@@ -81,12 +84,18 @@ def _scipy(method: str, tolerance: float) -> Callable[[Task], Result]:
     def run(task: Task) -> Result:
         from scipy import optimize
 
+        def objective(x: Vector) -> float:
+            try:
+                return task.surface(x)
+            except ModelError:  # a line search may try a point where PIRLS fails, and must be able to back off
+                return _HOPELESS
+
         # As in R, the search is not told the parameters' scales, and its gradients are differences.
         options = {"maxiter": (task.most or 100_000) // (2 * len(task.start) + 1) + 1, "ftol": tolerance * task.slack}
         bounds = optimize.Bounds(task.lower, np.inf)
         with np.errstate(all="ignore"):
             found = optimize.minimize(
-                task.surface, task.start, method=method, jac="3-point", bounds=bounds, options=options
+                objective, task.start, method=method, jac="3-point", bounds=bounds, options=options
             )
         return found.x, None if found.success else f"convergence code {found.status} from {method}: {found.message}"
 
