@@ -137,6 +137,9 @@ class ClassicSearch:
         procedure, lower = self.procedure, np.append(self.lower, np.full(len(start) - len(self.lower), -np.inf))
         self.optimiser = procedure.optimiser or default
         most = procedure.max_evaluations and int(procedure.max_evaluations)
+        if most == 1:  # a simplex would evaluate all its vertices before looking at the limit
+            self.notes = [("not_converged", "The start was judged where it stands, with no search.")]
+            return start
         x, complaint = OPTIMISERS[self.optimiser](Task(self.surface, start, lower, steps, procedure.search_slack, most))
         self.notes = [("not_converged", complaint)] if complaint else []
         return np.array(x)
