@@ -1,18 +1,26 @@
 """`fit` and `Fit`: the front over the model, the core, inference and presentation."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
 from mmreport.errors import ConvergenceWarning, ModelError
+from mmreport.inference.bootstrap import Bootstrap, bootstrap
 from mmreport.inference.classic import Classic
 from mmreport.inference.coefficients import coef_table
 from mmreport.inference.engine import choose_method, problem_for
+from mmreport.inference.explained import icc, r_squared, variance_partition
+from mmreport.inference.forecast import predict_intervals
+from mmreport.inference.intervals import confint
+from mmreport.inference.parameters import Selection
+from mmreport.inference.profile import Profile, profile
 from mmreport.inference.record import Fitted
 from mmreport.model import build_model
 from mmreport.present.summary import summary
 from mmreport.present.text import Block
+from mmreport.replicate import Progress
 
 
 class Fit(Fitted):
@@ -32,6 +40,128 @@ class Fit(Fitted):
             By coefficient: `estimate`, `std_error`, `df`, `statistic`, `p_value`, `conf_low`, `conf_high`.
         """
         return coef_table(self, level)
+
+    def confint(
+        self,
+        method: str = "profile",
+        *,
+        level: float = 0.95,
+        parameters: Selection = None,
+        reml: bool = False,
+        n: int | None = None,
+        seed: Any = None,
+        workers: int | None = None,
+        progress: Progress = None,
+    ) -> pd.DataFrame:
+        """Find confidence intervals for the coefficients, SDs, correlations, and σ or the shape.
+
+        Parameters
+        ----------
+        method : {"profile", "wald", "bootstrap", "auto"}
+            "auto" profiles as much as is quick for a model of this size, and uses Wald's method for the rest.
+        level : float
+        parameters : str or list of str, optional
+            Names as in the result's index, or the sets "fixed", "variance", "sd" and "correlation".
+        reml : bool
+            Whether to profile the restricted likelihood. As in lme4, the default is ML even for a REML fit.
+        n, seed, workers, progress
+            As for `bootstrap`. A long profile shows progress too.
+
+        Returns
+        -------
+        DataFrame
+            By parameter: `kind`, `group`, `term`, `term2`, `estimate`, `conf_low`, `conf_high` and `method`; for the
+            bootstrap also the numbers of `draws` and of refits that `failed`.
+        """
+        return confint(self, method, level, parameters, reml=reml, n=n, seed=seed, workers=workers, progress=progress)
+
+    def profile(
+        self, parameters: Selection = None, *, level: float = 0.99, reml: bool = False, progress: Progress = None
+    ) -> Profile:
+        """Trace the profile likelihood of each parameter out to a confidence `level`. See `confint` for the rest."""
+        return profile(self, parameters, level, reml, progress)
+
+    def bootstrap(
+        self,
+        n: int = 1000,
+        statistic: Callable[["Fit"], Any] | None = None,
+        *,
+        seed: Any = None,
+        workers: int | None = None,
+        progress: Progress = None,
+    ) -> Bootstrap:
+        """Refit the model to responses drawn from it, each with fresh random effects.
+
+        Parameters
+        ----------
+        n : int
+            The number of draws.
+        statistic : callable, optional
+            From a fit to a number, or to a list, dict or Series of them. By default, every parameter.
+        seed : int or numpy.random.Generator, optional
+            The results depend on this, and not on the number of workers.
+        workers : int, optional
+            The most processes to use; by default every core, if the job is long enough to gain.
+        progress : callable or bool, optional
+            False hides the bar. A function is called as ``progress(done, total)``.
+
+        Returns
+        -------
+        Bootstrap
+            With the `draws`, their `summary()`, and how many refits `failed`.
+        """
+        return bootstrap(self, n, statistic, seed=seed, workers=workers, progress=progress)
+
+    def predict_intervals(
+        self, newdata: Any = None, random: bool = True, *, level: float = 0.95, weights: Any = None, trials: Any = None
+    ) -> pd.DataFrame:
+        """Predict, with a confidence interval for the mean and a prediction interval for one new response.
+
+        Parameters
+        ----------
+        newdata : frame, dict or path, optional
+            By default, the rows that were fitted. A row with a missing value gets NaN.
+        random : bool
+            If True, both intervals are for the row's own groups, and an unseen group adds its whole variance. If
+            False, the confidence interval is for a typical group, and the new response comes from unseen groups.
+        level : float
+        weights, trials : number or array_like, optional
+            The precision of each new Gaussian response, or the trials behind each new binomial proportion. New rows
+            have 1 by default, and the fitted rows their own.
+
+        Returns
+        -------
+        DataFrame
+            Indexed like the rows given, on the response scale: `estimate`, `std_error`, `conf_low`, `conf_high`,
+            `pred_low`, `pred_high`, and whether the row is in a `new_group`.
+        """
+        return predict_intervals(self, newdata, random, level, weights, trials)
+
+    def variance_partition(self, *, offset: float = 0.0) -> pd.DataFrame:
+        """Split the variance on the scale of the link among the fixed effects, each grouping factor and the residual.
+
+        Parameters
+        ----------
+        offset : float
+            For counts, the offset at which to take the residual variance. 0 is one unit of exposure.
+
+        Returns
+        -------
+        DataFrame
+            Columns `source` ("fixed", "random" or "residual"), `group`, `variance` and `share`.
+        """
+        return variance_partition(self, offset)
+
+    def r_squared(self, *, offset: float = 0.0) -> pd.Series:
+        """Nakagawa's R²: the `marginal` share of the fixed effects, and the `conditional` one with the random too."""
+        return r_squared(self, offset)
+
+    def icc(self, *, by_group: bool = False, offset: float = 0.0) -> pd.Series:
+        """The random effects' share of the variance: `adjusted` leaves out the fixed effects', `unadjusted` does not.
+
+        With `by_group`, each grouping factor's part of the adjusted share.
+        """
+        return icc(self, by_group, offset)
 
     def refit(self, y: Any) -> "Fit":
         """Fit the same design to a new response, without building the design again.

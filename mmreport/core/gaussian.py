@@ -121,6 +121,11 @@ class Gaussian(Objective):
         """ZᵀV⁻¹X as rows, for the basis of X in which XᵀV⁻¹X = I. Taking their outer products from S projects X out."""
         return self.root[:-1, :-1] @ self._a[:-1]
 
+    @property
+    def residual_scores(self) -> Vector:
+        """ZᵀV⁻¹(y − Xβ) / r, the row that completes `scores`."""
+        return self.root[-1] @ self._a
+
     def inner_products(self, vectors: Matrix) -> Matrix:
         """``vectors @ S @ vectors.T``, for at most as many vectors as X has columns."""
         moved, left = np.empty((2, *vectors.shape))

@@ -74,6 +74,12 @@ class Objective(Workspace, ABC):
         """Evaluate at each term's given Λ, with the `fixed` parameters taken from the front of `x`."""
         return self(self._chart(lambdas, x))
 
+    def rechart(self, lambdas: Sequence[Matrix], x: Vector, t: int, structure: Structure, theta: Vector) -> Point:
+        """Move, but with term `t` in the given parameterisation."""
+        x = self._chart(lambdas, x)
+        self.structures[t], x[self._parts[t]] = structure, theta
+        return self(x)
+
     def _chart(self, lambdas: Sequence[Matrix], x: Vector) -> Vector:
         """Parameterise afresh around each term's Λ. Return the whole vector."""
         charts = [term.structure.around(lambda_) for term, lambda_ in zip(self.problem.terms, lambdas, strict=True)]

@@ -41,14 +41,14 @@ class Blueprint:
     columns: tuple[str, ...]
     blocks: list[_Block]
 
-    def apply(self, rows: Evaluator, count: int, random: bool) -> Design:
-        """Return the design of new rows."""
+    def apply(self, rows: Evaluator, count: int, random: bool, groups: bool = True) -> Design:
+        """Return the design of new rows. Without `groups`, every row is in a level that the fit has not seen."""
         blocks = self.blocks if random else []
         terms = [*self.fixed, *(term for block in blocks for term in block.terms)]
         needed = {variable.node.code: variable for term in terms for variable in term.variables}
         values = {code: _recode(variable, rows, count) for code, variable in needed.items()}
         codes = [
-            block.grouping.locate(_group_factors(block.bar, rows)) if count else np.empty(0, np.int32)
+            block.grouping.locate(_group_factors(block.bar, rows)) if count and groups else np.full(count, -1, np.int32)
             for block in blocks
         ]
         return self.assemble(values, codes, rows, count)

@@ -40,6 +40,11 @@ class Formula:
     predictor_uses: tuple[Use, ...]
     fixed_uses: tuple[Use, ...]
 
+    @property
+    def effect_uses(self) -> tuple[Use, ...]:
+        """The columns of the fixed and random effects, without those that only name groups."""
+        return tuple(dict.fromkeys(self.fixed_uses + columns_used(self.variables.values())))
+
 
 @lru_cache(maxsize=256)
 def parse_formula(text: str) -> Formula:

@@ -112,7 +112,9 @@ class Model:
                 columns[name] = column
         return pd.DataFrame(columns, index=self.index)
 
-    def design_for(self, newdata: Any, random: bool = True) -> tuple[Design, pd.Index, NDArray[np.bool_]]:
+    def design_for(
+        self, newdata: Any, random: bool = True, groups: bool = True
+    ) -> tuple[Design, pd.Index, NDArray[np.bool_]]:
         """Code new rows with the fit's levels, contrasts, centres and knots.
 
         Parameters
@@ -121,6 +123,8 @@ class Model:
             The rows. The response is not needed.
         random : bool
             Whether to include the random terms. Without them the grouping columns are not needed.
+        groups : bool
+            Whether to read the grouping columns. If not, every row is in groups that the fit has not seen.
 
         Returns
         -------
@@ -132,14 +136,14 @@ class Model:
             Which of the rows given have every value that is needed.
         """
         table, formula = as_table(newdata), self._blueprint.formula
-        uses = formula.predictor_uses if random else formula.fixed_uses
+        uses = formula.fixed_uses if not random else formula.predictor_uses if groups else formula.effect_uses
         columns = {use: table.column(use[0], self._settled_role(use)) for use in uses}
         sample, doubtful = complete_rows(table.rows, [(name, column) for (name, _), column in columns.items()])
         refuse_infinities(sample, doubtful)
         rows = Evaluator(sample.take_all(columns), self._blueprint.states, sample.describe)
         complete = np.zeros(table.rows.count, bool)
         complete[sample.positions] = True
-        return self._blueprint.apply(rows, len(sample), random), sample.given_index, complete
+        return self._blueprint.apply(rows, len(sample), random, groups), sample.given_index, complete
 
     def _settled_role(self, use: Use) -> Role:
         return use[1] if use[1] != "any" else "category" if isinstance(self._columns[use], Factor) else "number"

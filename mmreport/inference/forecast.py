@@ -1,0 +1,129 @@
+"""Predictions with confidence intervals for the mean and prediction intervals for a new response."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
+
+from mmreport.core.gaussian import Gaussian
+from mmreport.core.views import Matrix, Vector
+from mmreport.errors import ModelError
+from mmreport.inference.engine import is_gaussian
+from mmreport.inference.parameters import refuse_separated
+from mmreport.inference.prediction import linear_predictor
+from mmreport.inference.predictive import quantiles
+from mmreport.inference.profile import normal_quantile
+from mmreport.inference.record import Fitted
+from mmreport.inference.spread import predictor_variances
+from mmreport.inference.surface import surface_for
+from mmreport.model import Model
+from mmreport.model.design import Design
+from mmreport.model.family import is_count
+
+_STEP = 1e-5  # for differences, in standard errors
+_POISSON_SHAPE = 1e9  # a larger shape changes no quantile, and loses digits
+
+
+def predict_intervals(
+    fitted: Fitted,
+    newdata: Any = None,
+    random: bool = True,
+    level: float = 0.95,
+    weights: Any = None,
+    trials: Any = None,
+) -> pd.DataFrame:
+    """Tabulate each row's predicted mean with both kinds of interval."""
+    model = fitted.model
+    normal_quantile(level)
+    refuse_separated(fitted, "predictions have no standard errors")
+    if newdata is None:
+        design, index, complete = model.design, model.index, np.ones(fitted.nobs, bool)
+    else:
+        design, index, complete = model.design_for(newdata, groups=random)
+    sizes = _sizes(model, weights, trials, len(index), own=newdata is None)[complete]
+    eta = linear_predictor(design, fitted.coefficients, fitted.effects if random else [])
+    variances = partial(_variances, design=design, random=random, weights=sizes)
+    if is_gaussian(model):
+        columns = _gaussian(fitted, eta, variances, level)
+    else:
+        columns = _generalised(fitted, eta, np.sqrt(variances(fitted)), sizes, level)
+    values, new_group = np.full((len(index), len(columns)), np.nan), np.zeros(len(index), bool)
+    values[complete] = np.column_stack(columns)
+    for term in design.random:
+        new_group[complete] |= term.codes < 0 if random else True
+    names = ["estimate", "std_error", "conf_low", "conf_high", "pred_low", "pred_high"]
+    return pd.DataFrame(values, index, names).assign(new_group=new_group)
+
+
+def _sizes(model: Model, weights: Any, trials: Any, rows: int, own: bool) -> Vector:
+    """Each new response's precision or number of trials."""
+    binomial = model.family.name == "binomial"
+    if trials is not None and not binomial:
+        raise ModelError(f"trials is for the binomial family. Leave it out for the {model.family.name} family.")
+    if weights is not None and not is_gaussian(model):
+        raise ModelError("weights are the precisions of new Gaussian responses. A binomial response takes trials.")
+    given = trials if binomial else weights
+    if given is None:
+        return (model.trials if binomial else model.weights) if own else np.ones(rows)
+    try:
+        sizes = np.broadcast_to(np.asarray(given, float), rows)
+    except (TypeError, ValueError):
+        sizes = np.full(1, np.nan)
+    if not ((sizes > 0) & (is_count(sizes) if binomial else np.isfinite(sizes))).all():
+        subject = "trials must be one whole number" if binomial else "weights must be one number"
+        raise ModelError(f"{subject} above zero, or one for each of the {rows:,} rows.")
+    return sizes
+
+
+def _variances(fitted: Fitted, design: Design, random: bool, weights: Vector) -> Matrix:
+    """The error variance of each row's mean; and of a new Gaussian response, or else of its linear predictor."""
+    if random and design.random and len(weights):
+        mean = total = predictor_variances(fitted, None if design is fitted.model.design else design)
+    else:
+        x = fitted.problem.basis.map @ design.x
+        mean = np.einsum("in,in->n", fitted.whitened_vcov @ x, x)
+        pairs = zip(fitted.effects, design.random, strict=True)
+        total = mean + sum(np.square(each.factor.T @ term.values).sum(axis=0) for each, term in pairs)
+    return np.array([mean, total + (fitted.dispersion / weights if is_gaussian(fitted.model) else 0.0)]).clip(0)
+
+
+def _gaussian(fitted: Fitted, eta: Vector, variances: Callable[[Fitted], Matrix], level: float) -> list[Vector]:
+    errors = np.sqrt(variances(fitted))
+    mean, response = special.stdtrit(_degrees_of_freedom(fitted, variances), (1 + level) / 2) * errors
+    return [eta, errors[0], eta - mean, eta + mean, eta - response, eta + response]
+
+
+def _degrees_of_freedom(fitted: Fitted, variances: Callable[[Fitted], Matrix]) -> NDArray:
+    """Satterthwaite's: from how each variance changes with one standard error in each direction of (σ, θ)."""
+    surface = surface_for(fitted, fitted.reml)
+    gaussian = cast(Gaussian, surface.objective)
+
+    def at(x: Vector) -> Matrix:
+        surface(x)
+        sigma, lambdas = surface.unit * math.exp(x[surface.coefficients]), [each.copy() for each in gaussian.lambdas]
+        optimum = replace(surface.fitted.optimum, scale=sigma, lambdas=lambdas)
+        moved = Fitted(fitted.model, fitted.method, fitted.problem, optimum)
+        moved.whitened_vcov = gaussian.vcov * (sigma / gaussian.scale) ** 2
+        return variances(moved)
+
+    base = at(surface.origin.x)
+    squares = sum(np.square(at(surface.origin.x + _STEP * move) - base) for move in surface.error_directions())
+    return np.divide(2 * (_STEP * base) ** 2, squares, out=np.full(base.shape, np.inf), where=squares > 0).clip(1)
+
+
+def _generalised(fitted: Fitted, eta: Vector, errors: Matrix, trials: Vector, level: float) -> list[Vector]:
+    family, margin = fitted.model.family, normal_quantile(level) * errors[0]
+    size = np.full(len(eta), min(fitted.shape, _POISSON_SHAPE)) if fitted.shape else trials
+    responses = [quantiles(family, (1 + side * level) / 2, eta, errors[1], size) for side in (-1, 1)]
+    with np.errstate(over="ignore"):
+        mean, low, high = family.link.inverse(np.array([eta, eta - margin, eta + margin]))
+    if family.link.name == "inverse":
+        low, high = high, np.where(np.isnan(low) & (eta > 0), np.inf, low)
+    divisor = trials if family.name == "binomial" else 1.0
+    return [mean, abs(family.link.slope(eta)) * errors[0], low, high, *(each / divisor for each in responses)]
