@@ -26,6 +26,7 @@ _HOMES = {
     "report": "publish.report",
     "all_fit": "workflows.optimisers",
     "diagnose": "workflows.diagnosis",
+    "compare": "workflows.comparison",
     "crossed": "workflows.grid",
     "simulate": "workflows.simulation",
     "study": "workflows.study",

@@ -1,5 +1,6 @@
 """The errors and warnings that mmreport raises."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -33,3 +34,10 @@ def whole_number(value: Any, subject: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ModelError(f"{subject} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def one_of(value: Any, choices: Sequence[Any], option: str) -> Any:
+    """Return the value of an option, or refuse it with a list of the choices."""
+    if not isinstance(value, str | Integral) or value not in choices:
+        raise ModelError(f"{option} must be {', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}, not {value!r}.")
+    return value

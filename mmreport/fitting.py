@@ -7,13 +7,19 @@ from typing import Any
 import pandas as pd
 
 from mmreport.errors import ConvergenceWarning, ModelError
+from mmreport.inference import means
+from mmreport.inference.anova import anova
 from mmreport.inference.bootstrap import Bootstrap, bootstrap
 from mmreport.inference.classic import Classic
 from mmreport.inference.coefficients import coef_table
+from mmreport.inference.deletions import drop1
 from mmreport.inference.engine import choose_method, problem_for
 from mmreport.inference.explained import icc, r_squared, variance_partition
 from mmreport.inference.forecast import predict_intervals
+from mmreport.inference.grid import Names
+from mmreport.inference.hypotheses import linear_test
 from mmreport.inference.intervals import confint
+from mmreport.inference.means import At
 from mmreport.inference.parameters import Selection
 from mmreport.inference.profile import Profile, profile
 from mmreport.inference.record import Fitted
@@ -26,11 +32,14 @@ from mmreport.replicate import Progress
 class Fit(Fitted):
     """A fitted mixed model, as `fit` returns it. Printing it shows its summary."""
 
-    def coef_table(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Test each coefficient: by Satterthwaite's t for a Gaussian model, and by Wald's z otherwise.
+    def coef_table(self, df: str = "satterthwaite", *, level: float = 0.95) -> pd.DataFrame:
+        """Test each coefficient: by t in a Gaussian model, and by Wald's z otherwise.
 
         Parameters
         ----------
+        df : {"satterthwaite", "kenward-roger", "asymptotic"}
+            How a Gaussian model's degrees of freedom are found. Kenward and Roger's method needs REML, and also
+            enlarges the standard errors.
         level : float
             The confidence level of the intervals.
 
@@ -39,7 +48,136 @@ class Fit(Fitted):
         DataFrame
             By coefficient: `estimate`, `std_error`, `df`, `statistic`, `p_value`, `conf_low`, `conf_high`.
         """
-        return coef_table(self, level)
+        return coef_table(self, level, df)
+
+    def anova(self, type: int = 3, df: str = "satterthwaite") -> pd.DataFrame:
+        """Test each fixed term, whatever its contrasts.
+
+        Parameters
+        ----------
+        type : {3, 2}
+            Type III averages equally over the factors that a term interacts with, and holds the covariates that it
+            interacts with at zero. Type II tests a term as if the interactions that contain it were absent.
+        df : str
+            As in `coef_table`.
+
+        Returns
+        -------
+        DataFrame
+            By term: `num_df`, `den_df`, `statistic`, `p_value`. The statistic is F, or Wald's chi-square where
+            `den_df` is infinite. It is NaN for a term that is confounded with others or separates the outcomes.
+        """
+        return anova(self, type, df)
+
+    def test(
+        self, hypothesis: Any, rhs: Any = None, *, joint: bool = True, df: str = "satterthwaite", level: float = 0.95
+    ) -> pd.DataFrame:
+        """Test linear equations in the coefficients.
+
+        Parameters
+        ----------
+        hypothesis : str, dict, list or matrix
+            Text such as ``"Days = 10"`` or ``"f[T.b] = f[T.c] = 0"``; weights by coefficient; a list of either; or
+            a matrix with a column for each entry of `fixef`.
+        rhs : float or array_like, optional
+            What the weighted sums equal, if not 0.
+        joint : bool
+            Whether to test the equations together, with the columns of `anova`, or singly, with those of `coef_table`.
+        df, level
+            As in `coef_table`.
+        """
+        return linear_test(self, hypothesis, rhs, df, joint, level)
+
+    def drop1(self) -> pd.DataFrame:
+        """Test each fixed term that no interaction contains, by refitting without it by maximum likelihood.
+
+        Returns
+        -------
+        DataFrame
+            By term: the likelihood-ratio `statistic`, `df`, `p_value`; the `aic_change` and `bic_change` that
+            dropping it brings; and whether both fits `converged`.
+        """
+        return drop1(self)
+
+    def marginal_means(
+        self,
+        of: Names = None,
+        *,
+        by: Names = None,
+        at: At = None,
+        scale: str = "response",
+        df: str = "satterthwaite",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Estimate means, averaged equally over the other factors, with covariates at their means.
+
+        Parameters
+        ----------
+        of, by : str or list of str, optional
+            The predictors whose combinations make the rows.
+        at : dict, optional
+            Values for covariates, or a choice of levels for factors.
+        scale : {"response", "link"}
+            Averages are taken on the link's scale, with the random effects at zero, and by default transformed back.
+        df, level
+            As in `coef_table`.
+
+        Returns
+        -------
+        DataFrame
+            The predictors, then `estimate`, `std_error`, `df`, `conf_low`, `conf_high` and `status`: "ok", or
+            "not estimable" or "unbounded" with NaN for the numbers.
+        """
+        return means.marginal_means(self, of, by=by, at=at, scale=scale, df=df, level=level).frame
+
+    def marginal_slopes(
+        self,
+        slope: str,
+        *,
+        by: Names = None,
+        at: At = None,
+        scale: str = "link",
+        df: str = "satterthwaite",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Estimate and test the slope of the marginal mean in the covariate `slope`, per unit of its column.
+
+        The other parameters and the result are as in `marginal_means`, with `statistic` and `p_value` too.
+        """
+        return means.marginal_slopes(self, slope, by=by, at=at, scale=scale, df=df, level=level).frame
+
+    def pairwise(
+        self,
+        of: Names,
+        *,
+        by: Names = None,
+        at: At = None,
+        slope: str | None = None,
+        adjust: str = "tukey",
+        scale: str | None = None,
+        df: str = "satterthwaite",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Compare each pair of marginal means.
+
+        Parameters
+        ----------
+        of, by, at, df, level
+            As in `marginal_means`. Pairs are formed, and adjusted for, within each combination of `by`.
+        slope : str, optional
+            A covariate whose slopes are compared instead of the means.
+        adjust : {"tukey", "holm", "bonferroni", "none"}
+            For both p-values and intervals. Holm's method takes Bonferroni's intervals.
+        scale : {"response", "link", "difference"}, optional
+            "response", the default for means, gives ratios under a log link and odds ratios under a logit link, and
+            otherwise stays on the link's scale. "difference" subtracts the means after transforming them back.
+
+        Returns
+        -------
+        DataFrame
+            The `by` predictors, `contrast`, the columns of `coef_table`, and `status`.
+        """
+        return means.pairwise(self, of, by=by, at=at, slope=slope, adjust=adjust, scale=scale, df=df, level=level).frame
 
     def confint(
         self,

@@ -1,6 +1,6 @@
 """What a fit learns about its predictors, so that new rows get the same columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,8 +45,7 @@ class Blueprint:
         """Return the design of new rows. Without `groups`, every row is in a level that the fit has not seen."""
         blocks = self.blocks if random else []
         terms = [*self.fixed, *(term for block in blocks for term in block.terms)]
-        needed = {variable.node.code: variable for term in terms for variable in term.variables}
-        values = {code: _recode(variable, rows, count) for code, variable in needed.items()}
+        values = variable_values(terms, rows, count)
         codes = [
             block.grouping.locate(_group_factors(block.bar, rows)) if count and groups else np.full(count, -1, np.int32)
             for block in blocks
@@ -66,6 +65,12 @@ class Blueprint:
             z = x[: len(block.columns)] if leads_fixed else fill_columns(block.terms, values, count)
             random.append(RandomTerm(bar.name, block.columns, bar.independent, block.grouping, levels, z))
         return Design(self.columns, x, offset, tuple(random))
+
+
+def variable_values(terms: Iterable[Term], rows: Evaluator, count: int) -> dict[str, NDArray]:
+    """Return the numbers, or the codes of the fitted levels, of each variable in some terms."""
+    needed = {variable.node.code: variable for term in terms for variable in term.variables}
+    return {code: _recode(variable, rows, count) for code, variable in needed.items()}
 
 
 def learn_design(formula: Formula, rows: Evaluator, count: int, contrasts: Any) -> tuple[Blueprint, Design]:

@@ -13,7 +13,7 @@ from mmreport.data.factor import Column, Factor, as_factor
 from mmreport.data.reading import as_table
 from mmreport.data.text import Role
 from mmreport.errors import ModelError
-from mmreport.model.blueprint import Blueprint, learn_design
+from mmreport.model.blueprint import Blueprint, learn_design, variable_values
 from mmreport.model.design import Design
 from mmreport.model.expressions import Evaluator
 from mmreport.model.family import Family
@@ -144,6 +144,11 @@ class Model:
         complete = np.zeros(table.rows.count, bool)
         complete[sample.positions] = True
         return self._blueprint.apply(rows, len(sample), random, groups), sample.given_index, complete
+
+    def variable_values(self) -> dict[str, NDArray]:
+        """Return the fixed terms' variables in the rows used, as `Term.fill` takes them."""
+        rows = Evaluator(self._columns, self._blueprint.states, self._sample.describe)
+        return variable_values(self._blueprint.fixed, rows, len(self.y))
 
     def _settled_role(self, use: Use) -> Role:
         return use[1] if use[1] != "any" else "category" if isinstance(self._columns[use], Factor) else "number"

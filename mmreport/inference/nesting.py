@@ -1,0 +1,65 @@
+"""Whether one model is a special case of another, judged from their columns and not from their formulas."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mmreport.core.views import Matrix
+from mmreport.core.whiten import whiten
+from mmreport.model import Model
+from mmreport.model.design import RandomTerm
+
+
+def is_nested(small: Model, large: Model) -> bool:
+    """Whether every distribution that `small` can give the rows is one that `large` can give, or a limit of those."""
+    families = small.family.name, large.family.name
+    return (
+        (families[0] == families[1] or families == ("poisson", "negative_binomial"))
+        and small.family.link.name == large.family.link.name
+        and np.array_equal(small.weights, large.weights)
+        and fixed_within(small, large)
+        and random_within(small, large)
+    )
+
+
+def fixed_within(small: Model, large: Model) -> bool:
+    """Whether the fixed effects of `large` can imitate those of `small`, and make up any difference in offsets."""
+    shift = small.design.offset - large.design.offset
+    shift[abs(shift) < 1e-12 * abs(small.design.offset)] = 0
+    return _spans(large.design.x, np.vstack([small.design.x, shift]))
+
+
+def random_within(small: Model, large: Model) -> bool:
+    """Whether each set of correlated effects in `small` is a special case of one in `large`."""
+    return all(any(_block_within(*inner, *outer) for outer in _blocks(large)) for inner in _blocks(small))
+
+
+def _blocks(model: Model) -> Iterator[tuple[RandomTerm, Matrix]]:
+    for term in model.design.random:
+        for columns in term.values[:, None] if term.independent else [term.values]:
+            yield term, columns
+
+
+def _block_within(inner: RandomTerm, columns: Matrix, outer: RandomTerm, wider: Matrix) -> bool:
+    if _same_groups(inner.codes, outer.codes):
+        return _spans(wider, columns)
+    # (1 | g:f) is (f | g) with equal variances and no correlations.
+    if inner.n_levels > outer.n_levels * len(wider) or np.ptp(columns, axis=1).any():
+        return False
+    kinds = pd.DataFrame(wider.T).groupby(list(range(len(wider)))).ngroup().to_numpy()
+    return (
+        kinds.max() < len(wider)
+        and _same_groups(inner.codes, pd.factorize(outer.codes.astype(np.int64) * len(wider) + kinds)[0])
+        and _spans(wider, (kinds == np.arange(kinds.max() + 1)[:, None]) * 1.0)
+    )
+
+
+def _same_groups(first: NDArray, second: NDArray) -> bool:
+    return np.array_equal(pd.factorize(first)[0], pd.factorize(second)[0])
+
+
+def _spans(columns: Matrix, others: Matrix) -> bool:
+    both = np.vstack([columns, others])
+    return all(position < len(columns) for position in whiten(np.empty(both.shape), both).kept)
