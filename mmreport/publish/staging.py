@@ -33,7 +33,8 @@ def stage(page: Page, output: Output, scratch: Path) -> Path:
 def _front_matter(page: Page, output: Output) -> dict[str, Any]:
     """Move the page's own options for this format to our version of it."""
     formats, writer = page.front_matter.get("format"), output.format.writer
-    options: dict[str, Any] = {}
+    # Categories link to a site's listing, and a page that stands alone would ask for one in vain.
+    options: dict[str, Any] = {"title-block-categories": False} if writer == "html" else {}
     for name in (writer, f"mmreport-{writer}"):
         if isinstance(formats, dict) and isinstance(formats.get(name), dict):
             options |= formats[name]
