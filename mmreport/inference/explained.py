@@ -86,8 +86,12 @@ def _distribution_variance(fitted: Fitted, offset: float) -> float:
 
 
 def _log_mean_count(fitted: Fitted) -> float:
-    """The log of the mean count over all groups at an offset of zero, from the model with no predictors."""
+    """The log of the mean count over all groups at an offset of zero, from the model with no predictors.
+
+    Random slopes are taken at their columns' means, so that the result does not depend on where zero lies.
+    """
     design = replace(fitted.model.design, columns=("Intercept",), x=np.ones((1, fitted.nobs)))
     model = replace(fitted.model, design=design)
     null = Fitted.search(model, replace(fitted.method, procedure=None), problem_for(model), fitted)
-    return float(null.coefficients[0]) + sum(_random_variances(null)[0].values()) / 2
+    spreads = [each.factor.T @ each.term.values.mean(axis=1) for each in null.effects if each.term.n_levels < null.nobs]
+    return float(null.coefficients[0] + sum(spread @ spread for spread in spreads) / 2)

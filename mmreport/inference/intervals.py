@@ -15,7 +15,7 @@ from mmreport.replicate import Progress
 
 METHODS = ("profile", "wald", "bootstrap", "auto")
 
-_BUDGET = 5.0  # seconds of profiling that "auto" allows, as judged from the model's size alone
+_BUDGET = 10.0  # seconds of profiling that "auto" allows, as judged from the model's size alone
 
 
 def confint(
@@ -86,8 +86,9 @@ def _profile_seconds(fitted: Fitted) -> float:
     problem, pattern = fitted.problem, fitted.problem.pattern
     (p, n), thetas = problem.x.shape, sum(term.structure.count(term.width) for term in problem.terms)
     width = sum(term.width for term in problem.terms)
-    evaluation = 2e-4 + 3e-11 * pattern.remainder**3 + 1e-8 * pattern.size * (p + thetas + 2) * width
+    evaluation = 2e-4 + 2e-11 * pattern.remainder**3 + 5e-9 * pattern.size * (p + thetas + 2) * width
+    evaluation += 1e-10 * p**2 * (5 * p + pattern.size)
     if not is_gaussian(fitted.model):
         nodes = fitted.method.nagq**width
         evaluation = 2 * evaluation + n * (1e-7 * nodes + 2e-9 * (p + width) ** 2)
-    return evaluation * (15 + thetas)
+    return evaluation * (15 + thetas / 10)

@@ -89,11 +89,12 @@ class Profiler:
         if reml and not fitted.reml:
             raise ModelError("reml=True needs a Gaussian model that was fitted by REML. Leave it out.")
         self._surface, self._reml = surface_for(fitted, reml), reml
-        self._at_zero: dict[tuple[int, int], float] = {}  # ζ where an SD is zero, or else a ζ that it is above
+        self._order = fitted.problem.pattern.remainder // 3  # so long a job risks threads only where they gain much
+        self._at_zero: dict[tuple[int, int], float] = {}  # ζ where each SD is zero; infinite if beyond the cut-off
 
     def limits(self, parameter: Parameter, z: float) -> tuple[float, float]:
         """Where ζ reaches `z` on each side. An end that is never reached is the end of the parameter's range."""
-        with blas_threads(self._surface.fitted.problem.pattern.remainder):
+        with blas_threads(self._order):
             if self._ceiling(parameter, z) < z:
                 return parameter.range
             low, high = (self._limit(parameter, walk, z) for walk in self._walks(parameter))
@@ -101,7 +102,7 @@ class Profiler:
 
     def curve(self, parameter: Parameter, z: float) -> list[tuple[float, float]]:
         """Pairs of a value and its signed ζ, in order, out to where ζ reaches `z`."""
-        with blas_threads(self._surface.fitted.problem.pattern.remainder):
+        with blas_threads(self._order):
             ceiling = self._ceiling(parameter, z)
             if ceiling < 0.1:
                 return [(-1.0, -ceiling), (1.0, ceiling)]

@@ -156,15 +156,24 @@ class GaussianSurface(Surface):
         return float(u @ u) + dof * (ratio - 1 - math.log(ratio))
 
 
-def surface_for(fitted: Fitted, reml: bool) -> Surface:
-    """The surface around the maximum of the likelihood or the restricted one, refitting if the fit is not there."""
+def obstacle(fitted: Fitted) -> str | None:
+    """Why a fit has no maximum to measure from, if it has none. Some unbounded coefficients are no obstacle."""
     if groups := fitted.separating_groups:
-        raise ModelError(
+        return (
             f"The data are separated by {groups[0]}: no level has both outcomes, so its variance has no finite "
             f"estimate and no interval. Use one row for each {groups[0]}, with no term for it."
         )
+    if len(fitted.optimum.unbounded) == len(fitted.optimum.beta) > 0:
+        return "The data are completely separated: the predictors give every outcome. Take out the one that does so."
+    if not (fitted.optimum.certified or fitted.unbounded or fitted.classic):
+        return "The fit did not converge, so there is no maximum to measure from. Simplify the model."
+    return None
+
+
+def surface_for(fitted: Fitted, reml: bool) -> Surface:
+    """The surface around the maximum of the likelihood or the restricted one, refitting if the fit is not there."""
     if fitted.classic or reml != fitted.reml:
         fitted = Fitted.search(fitted.model, replace(fitted.method, reml=reml, procedure=None), fitted.problem, fitted)
-    if not (fitted.optimum.certified or fitted.unbounded):
-        raise ModelError("The fit did not converge, so there is no maximum to measure from. Simplify the model.")
+    if reason := obstacle(fitted):
+        raise ModelError(reason)
     return (GaussianSurface if is_gaussian(fitted.model) else Surface)(fitted)

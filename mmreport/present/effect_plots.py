@@ -33,7 +33,7 @@ def coefficients(fitted: Fitted, level: float = 0.95) -> Plot:
         raise ModelError("This fit has no finite fixed effect to plot.")
     shown = chosen[:_MOST_COEFFICIENTS]
     steps = [_step(fitted, row.name) for row in shown]
-    labels = [_shortened(row.name) + " (per SD)" * (step != 1) for row, step in zip(shown, steps, strict=True)]
+    labels = [shortened(row.name) + " (per SD)" * (step != 1) for row, step in zip(shown, steps, strict=True)]
     frame = pd.DataFrame([(row.estimate, row.conf_low, row.conf_high) for row in shown], columns=["x", "low", "high"])
     frame = frame.mul(steps, axis=0).assign(y=range(len(shown), 0, -1))
     plot = _intervals(frame, labels[::-1]) + p9.labs(x=f"Estimate{facts.on_scale(fitted)}", y="")
@@ -53,7 +53,7 @@ def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95
 
     Levels are named while their names fit. Of very many, an evenly spaced selection of the ranks is drawn.
     """
-    group = _known_group(fitted, group)
+    group = known_group(fitted, group)
     effects = _ranked(fitted.ranef[fitted.ranef["group"] == group], level)
     terms, levels = list(effects["term"].unique()), facts.group_sizes(fitted)[group]
     across = 2 if len(terms) == 4 else min(len(terms), 3)
@@ -65,12 +65,12 @@ def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95
     plot = (
         _intervals(
             drawn.assign(panel=pd.Categorical(drawn["term"].map(panels), list(panels.values()))),
-            [_shortened(name, 24) for name in first["level"]] if named else None,
+            [shortened(name, 24) for name in first["level"]] if named else None,
         )
         + p9.facet_wrap("panel", ncol=across, scales="free_x")
         + p9.labs(
             x=f"Difference from the average{facts.on_scale(fitted)}",
-            y=style.literal(_shortened(group) + ", by rank" * (not named)),
+            y=style.literal(shortened(group) + ", by rank" * (not named)),
         )
         + style.theme(0.7 + panel_rows * (0.4 + (max(0.16 * levels, 1.2) if named else 2.6)))
     )
@@ -111,7 +111,8 @@ def _intervals(frame: pd.DataFrame, names: list[str] | None) -> Plot:
     )
 
 
-def _known_group(fitted: Fitted, group: str | None) -> str:
+def known_group(fitted: Fitted, group: str | None) -> str:
+    """Check the name of a grouping factor, or choose the first."""
     groups = list(facts.group_sizes(fitted))
     if not groups:
         raise ModelError("This model has no random effects to plot.")
@@ -144,6 +145,7 @@ def _beyond_zero(frame: pd.DataFrame) -> str:
     return f"Intervals wholly above zero: {count(above)} of {count(len(frame))}; wholly below: {count(below)}."
 
 
-def _shortened(name: object, width: int = 40) -> str:
+def shortened(name: object, width: int = 40) -> str:
+    """Cut the middle out of a long name."""
     text = str(name)
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"

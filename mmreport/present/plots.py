@@ -2,6 +2,8 @@
 
 from mmreport.present.effect_plots import coefficients, random_effects
 from mmreport.present.figure import figure
+from mmreport.present.group_plots import group_fits
+from mmreport.present.profile_plots import profiles
 from mmreport.present.residual_plots import normal_quantiles, residuals
 from mmreport.present.style import PALETTE, literal, scale_color, scale_fill, theme
 
@@ -9,8 +11,10 @@ __all__ = [
     "PALETTE",
     "coefficients",
     "figure",
+    "group_fits",
     "literal",
     "normal_quantiles",
+    "profiles",
     "random_effects",
     "residuals",
     "scale_color",

@@ -10,9 +10,22 @@ from mmreport.inference.record import Fitted
 from mmreport.present import effects, facts
 from mmreport.present.facts import INTERCEPT, Spread
 from mmreport.present.inline import count, fixed, join, significant
+from mmreport.present.interval_sentences import bootstrap, icc, r_squared, variance_intervals
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
 
-__all__ = ["convergence", "data", "estimates", "model", "residuals", "variance_components", "versions"]
+__all__ = [
+    "bootstrap",
+    "convergence",
+    "data",
+    "estimates",
+    "icc",
+    "model",
+    "r_squared",
+    "residuals",
+    "variance_components",
+    "variance_intervals",
+    "versions",
+]
 
 _PACKAGES = ("numpy", "scipy", "pandas", "numba", "formulaic", "plotnine")
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import plotnine as p9
 from matplotlib import font_manager
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 INK, MUTED, RULE = "#1f2933", "#56626e", "#e3e7eb"
@@ -56,6 +57,14 @@ def axis_numbers(breaks: Sequence[Any]) -> list[str]:
     sizes = [abs(value) for value in breaks if math.isfinite(value)]
     cleaned = [0 if abs(value) < 1e-12 * max(sizes, default=0) else value for value in breaks]
     return [(f"{value:,.10g}" if abs(value) >= 1e4 else f"{value:z.10g}").replace("-", "−") for value in cleaned]
+
+
+def few_breaks(limits: tuple[float, float]) -> list[float]:
+    """Choose round numbers for the axis of a small panel, as few as leave room for their labels."""
+    ticks = (MaxNLocator(bins, steps=[1, 2, 5]).tick_values(*limits) for bins in (3, 4, 5, 8))
+    choices = [[value for value in each if limits[0] <= value <= limits[1]] for each in ticks]
+    breaks = next((each for each in choices if len(each) > 2), choices[-1])
+    return breaks if sum(map(len, axis_numbers(breaks))) <= 14 else breaks[::2][:2]
 
 
 def evenly_spaced(size: int, most: int) -> NDArray[np.int_]:

@@ -11,10 +11,22 @@ from mmreport.errors import ModelError
 from mmreport.inference.record import Fitted
 from mmreport.present import facts, inline
 from mmreport.present.facts import INTERCEPT, Estimate, Spread
+from mmreport.present.interval_tables import intervals, predictions, variance_partition, with_intervals
 from mmreport.present.ratios import as_ratio, ratio_name
 from mmreport.present.table import Column, Table
 
-__all__ = ["coefficients", "fit_statistics", "groups", "messages", "ratios", "table", "variance_components"]
+__all__ = [
+    "coefficients",
+    "fit_statistics",
+    "groups",
+    "intervals",
+    "messages",
+    "predictions",
+    "ratios",
+    "table",
+    "variance_components",
+    "variance_partition",
+]
 
 
 def table(
@@ -91,8 +103,15 @@ def ratios(fitted: Fitted, level: float = 0.95, *, label: str | None = "ratios")
     return Table(columns, "Fixed effects as ratios", _noted(fitted, "A ratio of 1 means no difference."), label)
 
 
-def variance_components(fitted: Fitted, *, label: str | None = "variance-components") -> Table:
-    """Tabulate the standard deviations and correlations of the random effects, and the residual's."""
+def variance_components(
+    fitted: Fitted, intervals: bool | str = False, level: float = 0.95, *, label: str | None = "variance-components"
+) -> Table:
+    """Tabulate the standard deviations and correlations of the random effects, and the residual's.
+
+    `intervals` adds confidence intervals, and a note that names their method. It is True for the best method that is
+    quick for this model, or a method of `confint`, whose bootstrap then has a fixed seed.
+    Correlations get theirs if no group has more than one.
+    """
     rows = facts.spreads(fitted)
     width = max((_last_correlation(row) for row in rows), default=0)
     columns = [
@@ -106,7 +125,8 @@ def variance_components(fitted: Fitted, *, label: str | None = "variance-compone
         ),
     ]
     note = "r1 is the correlation with the first effect of the group, r2 with the second, and so on." * (width > 1)
-    return Table(columns, f"Variance components{facts.on_scale(fitted)}", _noted(fitted, note), label)
+    plain = Table(columns, f"Variance components{facts.on_scale(fitted)}", _noted(fitted, note), label)
+    return with_intervals(plain, fitted, intervals, level) if intervals else plain
 
 
 def messages(fitted: Fitted, *, label: str | None = "messages") -> Table:
