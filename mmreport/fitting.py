@@ -333,6 +333,7 @@ def fit(
     weights: Any = None,
     nagq: int = 1,
     contrasts: Any = None,
+    memberships: Any = None,
     procedure: Classic | None = None,
     start: Fitted | None = None,
 ) -> Fit:
@@ -355,6 +356,9 @@ def fit(
         Points of adaptive quadrature along each random effect of a single grouping factor. 1 is Laplace's method.
     contrasts : dict, optional
         For each factor, "treatment", "sum", "helmert", "difference", "polynomial", a matrix or a DataFrame.
+    memberships : optional
+        The weights of a ``members(name)`` term: a DataFrame with a column for each member, a pair of a dense or sparse
+        matrix and its labels, or a table with columns `row`, `member` and `weight`. For several terms, a dict by name.
     procedure : Classic, optional
         Search and judge as lme4 does, instead of by the default method.
     start : Fit, optional
@@ -381,7 +385,7 @@ def fit(
     >>> fit.fixef.round(2).to_dict()
     {'Intercept': 251.41, 'Days': 10.47}
     """
-    model = build_model(formula, data, family, link=link, weights=weights, contrasts=contrasts)
+    model = build_model(formula, data, family, link=link, weights=weights, contrasts=contrasts, memberships=memberships)
     method = choose_method(model, reml, nagq, procedure)
     if start is not None and not isinstance(start, Fitted):
         raise ModelError(f"start must be an earlier fit, not {type(start).__name__}. Most fits need none.")

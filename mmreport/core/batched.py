@@ -3,9 +3,11 @@
 import numpy as np
 
 from mmreport.core.jit import part
+from mmreport.core.lapack import matmul
 from mmreport.core.views import Batch, Indices, Matrix, Vector, lane
 
 _CHUNK = 512  # levels worked on together, few enough to stay in the fastest cache
+_WIDE = 16  # effects from which a batch of one matrix, as a process has, goes to BLAS
 
 
 @part
@@ -60,6 +62,12 @@ def product(out: Batch, left: Batch, right: Batch, scale: float, keep: bool) -> 
 @part
 def transform(out: Batch, by: Matrix, x: Batch) -> None:
     """``out = x @ by.T`` for each level: one matrix applied to every row. Its zeros cost nothing."""
+    if len(by) >= _WIDE and out.shape[2] == 1:
+        matmul(out[:, :, 0], x[:, :, 0], by.T, 1.0, 0.0)
+        return
+    if len(by) >= _WIDE and len(out) == 1:
+        matmul(out[0], by, x[0], 1.0, 0.0)
+        return
     for i in range(out.shape[0]):
         for first in range(0, out.shape[2], _CHUNK):
             for a in range(out.shape[1]):
@@ -75,6 +83,12 @@ def transform(out: Batch, by: Matrix, x: Batch) -> None:
 @part
 def add_inner(out: Matrix, x: Batch, y: Batch, scale: float) -> None:
     """Add ``scale * x.T @ y``, summed over the levels, to `out`."""
+    if len(out) >= _WIDE and x.shape[2] == 1:
+        matmul(out, x[:, :, 0].T, y[:, :, 0], scale, 1.0)
+        return
+    if len(out) >= _WIDE and len(x) == 1:
+        matmul(out, x[0], y[0].T, scale, 1.0)
+        return
     for i in range(x.shape[0]):
         for a in range(x.shape[1]):
             for c in range(y.shape[1]):

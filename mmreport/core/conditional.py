@@ -17,11 +17,14 @@ from mmreport.core.workspace import Workspace, invert_whole
 class Conditional(Workspace):
     """The covariance K of the random effects, for given weights W in the problem's order of rows."""
 
-    def __init__(self, problem: Problem, weights: Vector, lambdas: Sequence[Matrix], vectors: int = 0) -> None:
+    def __init__(
+        self, problem: Problem, weights: Vector, lambdas: Sequence[Matrix], lengths: Sequence[Vector], vectors: int = 0
+    ) -> None:
         super().__init__(problem, vectors)
         self._weights = weights
-        for target, lambda_ in zip(self.lambdas, lambdas, strict=True):
-            target[:] = lambda_
+        for structure, views, *state in zip(self.structures, self.views, lambdas, lengths, strict=True):
+            chart, theta = structure.around(*state)
+            chart.expand(theta, views)
         with blas_threads(problem.pattern.remainder):
             _factorise(weights, self.squares.lambdas, problem.pattern, problem.rows, self.factor, self.scratch)
             invert_whole(self.squares, problem.pattern, self.factor, self.scratch)
@@ -30,7 +33,8 @@ class Conditional(Workspace):
         """For each term, the covariance of each level's effects."""
         pattern, blocks = self.problem.pattern, []
         dense = self.factor.inverse[len(self.factor.inverse) - pattern.remainder**2 :]
-        for k, levels, start, _, height, _, front, *_ in pattern.terms.tolist():
+        for term, (*_, height, _, front, _, _) in zip(self.problem.terms, pattern.terms.tolist(), strict=True):
+            k, levels, start = term.width, term.levels, term.effects.start
             if height:
                 blocks.append(self.factor.inverse[front:][: height**2 * levels].reshape(height, height, -1)[:k, :k])
             else:

@@ -78,7 +78,8 @@ def rows_of(x: Matrix, pattern: Pattern, term: Term) -> Batch:
 def factorise(pattern: Pattern, factor: Factor, lambdas: Vector, scratch: Vector) -> float:
     """Factor A for the given Λ of each term, and return log|A|."""
     for term in pattern.terms:
-        _choose_root(square(factor.roots, term), square(factor.duals, term), square(lambdas, term), scratch)
+        if not term.joint:
+            _choose_root(square(factor.roots, term), square(factor.duals, term), square(lambdas, term), scratch)
     if pattern.tiers > 1:
         clear(factor.schur[pattern.terms[1].front : len(factor.schur) - pattern.remainder * pattern.remainder])
     copy(remainder(factor.upper, pattern), remainder(factor.cross, pattern))

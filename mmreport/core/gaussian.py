@@ -42,15 +42,17 @@ class Gaussian(Objective):
 
     Attributes
     ----------
+    known : bool
+        Whether σ is known to be 1, and so is not profiled out.
     root : ndarray
         The inverse Cholesky factor of [X y]ᵀV⁻¹[X y].
     """
 
-    restarts = (0.0, 1.0, 30.0)
+    restarts, scan = (0.0, 1.0, 30.0), (0.3, 3.0, 100.0, 1e4)
 
-    def __init__(self, problem: Problem, y: Vector, reml: bool, lambdas: Sequence[Matrix]) -> None:
+    def __init__(self, problem: Problem, y: Vector, reml: bool, known: bool, lambdas: Sequence[Matrix]) -> None:
         super().__init__(problem, 0, lambdas)
-        p, self.reml = len(problem.x), reml
+        p, self.reml, self.known = len(problem.x), reml, known
         self._y, self._least_squares = problem.arrange(y).copy(), np.zeros(p)
         self._size, self._unit = _residualise(self._y, self._least_squares, problem.x)
         if self._unit <= _EXACT * self._size:
@@ -59,7 +61,7 @@ class Gaussian(Objective):
                 "Remove the predictor that the response was computed from, or add more rows."
             )
         self.dof, constant = criterion_constant(problem, reml)
-        self._constant = constant + 2 * self.dof * math.log(self._unit)
+        self._constant = constant + self.dof * (math.log(self.dof) - 1 if known else 2 * math.log(self._unit))
         self._cross, self._b, self._a = np.empty((3, p + 1, problem.pattern.size))
         self.root = np.empty((p + 1, p + 1))
         _cross_products(self._cross, problem.x, self._y, problem.pattern, problem.rows, self.factor, self.scratch)
@@ -69,7 +71,12 @@ class Gaussian(Objective):
         system = problem.pattern, self.factor, self.scratch
         logdet, left = _project(root, b, a, self._cross, len(self._y), self.squares.lambdas, *system)
         self._base = self._least_squares + self._gram_from_rows() if left < _CANCELLED else self._least_squares
-        return self._constant + logdet + _differentiate(curvature, root, a, self.dof, self.reml, self.squares, *system)
+        logdet_x, r2 = _invert_root(root)
+        squares = self._unit**2 * r2 if self.known else float(self.dof)  # r² / σ²
+        if self.sloped:
+            _differentiate(curvature, root, a, squares, self.reml, self.known, self.squares, *system)
+        fit = squares if self.known else self.dof * math.log(r2)
+        return self._constant + logdet + fit + (logdet_x if self.reml else 0.0)
 
     def _gram_from_rows(self) -> Vector:
         """Form the same matrix from the residuals and the penalty, where nothing cancels.
@@ -104,12 +111,12 @@ class Gaussian(Objective):
     @property
     def scale(self) -> float:
         """The residual standard deviation."""
-        return self._unit / float(self.root[-1, -1]) / math.sqrt(self.dof)
+        return 1.0 if self.known else self._unit / float(self.root[-1, -1]) / math.sqrt(self.dof)
 
     @property
     def fits_exactly(self) -> bool:
         """Whether the random effects leave nothing but rounding error."""
-        return self.scale <= _EXACT * self._size
+        return not self.known and self.scale <= _EXACT * self._size and not any(s.joint for s in self.structures)
 
     @property
     def vcov(self) -> Matrix:
@@ -200,29 +207,36 @@ def _expand(out: Matrix, b: Matrix, rows: Rows, pattern: Pattern, scratch: Vecto
 
 
 @kernel
+def _invert_root(gram: Matrix) -> tuple[float, float]:
+    """Overwrite the matrix by its inverse Cholesky factor. Return log|XᵀV⁻¹X| and r², or NaN if it has none."""
+    logdet = cholesky(loose(gram))
+    r2 = gram[-1, -1] ** 2 + 0.0 * logdet
+    invert_lower(loose(gram))
+    return logdet - np.log(r2), r2 if r2 > 0 else np.nan
+
+
+@kernel
 def _differentiate(
     information: Matrix,
     root: Matrix,
     a: Matrix,
-    dof: int,
+    weight: float,
     reml: bool,
+    known: bool,
     squares: Squares,
     pattern: Pattern,
     factor: Factor,
     scratch: Vector,
-) -> float:
-    """Write G and the average information. Return the deviance's terms in r² and, for REML, in log|XᵀV⁻¹X|."""
+) -> None:
+    """Write G and the average information. `weight` is r² / σ²."""
     p, size, q = len(root) - 1, len(information), pattern.size
-    logdet = cholesky(loose(root))
-    log_r2 = 2 * np.log(root[p, p])
-    invert_lower(loose(root))
     invert(squares.sums, pattern, factor, False, scratch)
 
     # Rows of ZᵀV⁻¹[X y], orthonormalised: the last is a / r, and the others project X out.
     scores, scratch = take_matrix(scratch, p + 1, q)
     matmul(scores, loose(root), loose(a), 1.0, 0.0)
     copy(matrix(squares.gradients, 0, 1, len(squares.sums)), matrix(squares.sums, 0, 1, len(squares.sums)))
-    add_outer(squares.gradients, scores[p:], scores[p:], -1.0 * dof, pattern)
+    add_outer(squares.gradients, scores[p:], scores[p:], -weight, pattern)
     if reml:
         add_outer(squares.gradients, scores[:p], scores[:p], -1.0, pattern)
 
@@ -234,6 +248,6 @@ def _differentiate(
     multiply(moved, steps, pattern, factor, scratch)
     solve(moved, left, moved, pattern, factor, scratch)
     matmul(shared, steps, scores.T, 1.0, 0.0)
-    matmul(loose(information), steps, left.T, 1.0 * dof, 0.0)
-    matmul(loose(information), shared, shared.T, -1.0 * dof, 1.0)
-    return dof * log_r2 + (logdet - log_r2 if reml else 0.0 * logdet)
+    matmul(loose(information), steps, left.T, weight, 0.0)
+    estimated = shared[:, : p if known else p + 1]
+    matmul(loose(information), estimated, estimated.T, -weight, 1.0)

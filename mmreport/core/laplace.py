@@ -37,7 +37,7 @@ class Laplace(Objective):
         The unit in which the linear predictor is measured.
     """
 
-    restarts = (0.0, 1.0, 3.0)
+    restarts, scan = (0.0, 1.0, 3.0), (0.3, 2.0)
 
     def __init__(
         self,
@@ -85,7 +85,9 @@ class Laplace(Objective):
 
     def revisit(self, optimum: "Optimum") -> Point:
         """Evaluate where an earlier search ended."""
-        return self.move(optimum.lambdas, np.append(optimum.beta / self.scale, math.log(optimum.shape or 1)))
+        return self.move(
+            optimum.lambdas, np.append(optimum.beta / self.scale, math.log(optimum.shape or 1)), optimum.lengths
+        )
 
     def unbounded(self) -> Matrix:
         """The directions of β that only rows fitted as impossible or certain have any say in."""
@@ -97,9 +99,9 @@ class Laplace(Objective):
         shares, axes = np.linalg.eigh(x[:, informative] @ x[:, informative].T / x.shape[1])
         return axes.T[shares < 1e-12]
 
-    def _chart(self, lambdas: Sequence[Matrix], x: Vector) -> Vector:
+    def _chart(self, lambdas: Sequence[Matrix], x: Vector, lengths: Sequence[Vector]) -> Vector:
         self._last: Vector | None = None  # the sensitivities belong to the old parameters
-        return super()._chart(lambdas, x)
+        return super()._chart(lambdas, x, lengths)
 
     def _polished(self, point: Point) -> Point:
         return self(point.x)

@@ -32,13 +32,16 @@ class Objective(Workspace, ABC):
     """
 
     restarts: tuple[float, ...]  # sizes of Λ from which to look for a second maximum
-    curved = True  # whether evaluations need to find the curvature
+    scan: tuple[float, ...]  # and those to try for a process at each length scale
+    curved = sloped = True  # whether evaluations need to find the curvature, and the gradient
 
     def __init__(self, problem: Problem, fixed: int, lambdas: Sequence[Matrix]) -> None:
         super().__init__(problem, len(problem.x) + 1)
         self.fixed, self.evaluations = fixed, 0
-        self.start = self._chart(lambdas, np.zeros(fixed))
+        self._kinds = self.structures
         self._parts = [slice(a, b) for a, b in pairwise(accumulate(self.sizes, initial=fixed))]
+        self.start = self._chart(lambdas, np.zeros(fixed), [each.first_lengths for each in self.structures])
+        self._x = self.start
         self._ones = np.ones(len(self.start))
 
     @property
@@ -68,35 +71,44 @@ class Objective(Workspace, ABC):
 
     def revisit(self, optimum: "Optimum") -> Point:
         """Evaluate where an earlier search ended."""
-        return self.move(optimum.lambdas, optimum.beta)
+        return self.move(optimum.lambdas, optimum.beta, optimum.lengths)
 
-    def move(self, lambdas: Sequence[Matrix], x: Vector) -> Point:
-        """Evaluate at each term's given Λ, with the `fixed` parameters taken from the front of `x`."""
-        return self(self._chart(lambdas, x))
+    @property
+    def lengths(self) -> list[Vector]:
+        """Each term's log length scales, relative to its largest distance; none unless it is a process."""
+        pairs = zip(self.structures, self._parts, strict=True)
+        return [self._x[part.stop - len(each.first_lengths) : part.stop] for each, part in pairs]
 
     def rechart(self, lambdas: Sequence[Matrix], x: Vector, t: int, structure: Structure, theta: Vector) -> Point:
         """Move, but with term `t` in the given parameterisation."""
-        x = self._chart(lambdas, x)
+        x = self._chart(lambdas, x, self.lengths)
         self.structures[t], x[self._parts[t]] = structure, theta
         return self(x)
 
-    def _chart(self, lambdas: Sequence[Matrix], x: Vector) -> Vector:
+    def move(self, lambdas: Sequence[Matrix], x: Vector, lengths: Sequence[Vector] | None = None) -> Point:
+        """Evaluate at each term's given Λ, with the `fixed` parameters taken from the front of `x`.
+
+        Length scales stay as they are unless they are given.
+        """
+        return self(self._chart(lambdas, x, lengths or self.lengths))
+
+    def _chart(self, lambdas: Sequence[Matrix], x: Vector, lengths: Sequence[Vector]) -> Vector:
         """Parameterise afresh around each term's Λ. Return the whole vector."""
-        charts = [term.structure.around(lambda_) for term, lambda_ in zip(self.problem.terms, lambdas, strict=True)]
-        self.structures: list[Structure] = [structure for structure, _ in charts]
+        charts = [each.around(*state) for each, *state in zip(self._kinds, lambdas, lengths, strict=True)]
+        self.structures = [structure for structure, _ in charts]
         return np.concatenate([x[: self.fixed], *(theta for _, theta in charts)])
 
     def __call__(self, x: Vector) -> Point:
         """Evaluate at `x`. A point where the arithmetic fails has a value that is not finite."""
         for t, structure in enumerate(self.structures):
-            structure.expand(x[self._parts[t]], self.lambdas[t], self.derivatives[t])
-        gradient, curvature = np.zeros(len(x)), np.zeros((len(x), len(x)))
+            structure.expand(x[self._parts[t]], self.views[t])
+        self._x, gradient, curvature = x, np.zeros(len(x)), np.zeros((len(x), len(x)))
         with blas_threads(self.problem.pattern.remainder):
             value = self._evaluate(x, gradient, curvature)
         self.point = Point(x, value, gradient, curvature, self._ones.copy())
         if self.fixed:  # under separation the coefficients must be free to grow geometrically
             self.point.scale[: self.fixed] = max(1.0, math.hypot(*x[: self.fixed].tolist()) / 4)
-        for t, structure in enumerate(self.structures):
+        for t, structure in enumerate(self.structures if self.sloped else ()):
             structure.pull_back(self.slopes[t], self.point, self._parts[t].start)
         self.evaluations += 1
         return self.point

@@ -17,6 +17,8 @@ _ROUNDS, _STEPS = 20, 12  # a round is some scoring leaps, then this many Newton
 _QUICK_ROUNDS = 3  # after these the average information is not working, and the observed Hessian takes over
 _FAR = 0.3  # predicted fall for each random effect, above which a leap beats a Newton step
 _FOOTHOLD = 0.01  # the reliability that the first leaps leave in every direction, since Λ = 0 is a saddle
+_LENGTHS = -math.log(2) * np.arange(11)  # the log length scales to scan, from the largest distance down
+_CLIMBS, _SAME_HILL = 3, 1.0  # cells to climb from, unless their log length is this near to a maximum already found
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Optimum:
     scale: float  # what Λ is relative to: σ, for a Gaussian model
     shape: float | None
     lambdas: list[Matrix]
+    lengths: list[Vector]  # each term's log length scales
     modes: Vector
     shortfall: float  # how far the deviance is predicted to be above the nearest minimum
     evaluations: int
@@ -48,6 +51,8 @@ def maximise(objective: Objective) -> Optimum:
         point = objective(objective.start)
         if not math.isfinite(point.value):
             raise ModelError("The likelihood cannot be computed at the start. Look for huge values in any offset.")
+        if any(structure.joint for structure in objective.structures):
+            return _among_length_scales(objective, point)
         best = _climb(objective, point, leap=True)
         if not _may_have_rivals(objective, best):
             return best
@@ -57,6 +62,46 @@ def maximise(objective: Objective) -> Optimum:
             best = rival if rival.certified and rival.deviance < best.deviance - CERTIFIED else best
         objective.revisit(best)
         return replace(best, evaluations=objective.evaluations)
+
+
+def _among_length_scales(objective: Objective, point: Point) -> Optimum:
+    """Scan each process's length scale and size in turn, climb from the best cell, and then from other good ones."""
+    lambdas, lengths = [lambda_.copy() for lambda_ in objective.lambdas], objective.lengths
+    rivals = []
+    for t in (t for t, structure in enumerate(objective.structures) if structure.joint):
+        cells = sorted(_best_size(objective, point.x, lambdas, lengths, t, length) for length in _LENGTHS)
+        lambdas, lengths = _placed(lambdas, lengths, t, *cells[0][1:])
+        rivals += [(t, size, length) for _, size, length in cells[1:_CLIMBS]]
+    found = [_climb(objective, objective.move(lambdas, point.x, lengths), leap=True)]
+    best = found[0]
+    for t, size, length in rivals:
+        if all(abs(each.lengths[t].mean() - length) > _SAME_HILL or not each.lambdas[t].any() for each in found):
+            lambdas, lengths = _placed(best.lambdas, best.lengths, t, size, length)
+            point = objective.revisit(replace(best, lambdas=lambdas, lengths=lengths))
+            found += [_climb(objective, point, leap=True)] if math.isfinite(point.value) else []
+            best = min(found, key=lambda each: each.deviance - CERTIFIED * each.certified)
+    if best is not found[-1]:
+        objective.revisit(best)
+    return replace(best, evaluations=objective.evaluations)
+
+
+def _best_size(
+    objective: Objective, x: Vector, lambdas: list[Matrix], lengths: list[Vector], t: int, length: float
+) -> tuple[float, float, float]:
+    """The least deviance over the scanned sizes at one length scale, with that size and the length."""
+    objective.sloped = objective.curved = False
+    places = [_placed(lambdas, lengths, t, size, length) for size in objective.scan]
+    values = np.nan_to_num([objective.move(place[0], x, place[1]).value for place in places], nan=math.inf)
+    objective.sloped = objective.curved = True
+    return values.min(), objective.scan[values.argmin()], length
+
+
+def _placed(
+    lambdas: list[Matrix], lengths: list[Vector], t: int, size: float, length: float
+) -> tuple[list[Matrix], list[Vector]]:
+    lambdas, lengths = [*lambdas], [*lengths]
+    lambdas[t], lengths[t] = np.array([[size]]), np.full(len(lengths[t]), length)
+    return lambdas, lengths
 
 
 def _may_have_rivals(objective: Objective, optimum: Optimum) -> bool:
@@ -93,6 +138,7 @@ def _climb(objective: Objective, point: Point, leap: bool) -> Optimum:
         scale=objective.scale,
         shape=objective.shape,
         lambdas=[lambda_.copy() for lambda_ in objective.lambdas],
+        lengths=objective.lengths,
         modes=objective.modes,
         shortfall=shortfall,
         evaluations=objective.evaluations,

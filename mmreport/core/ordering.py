@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,11 @@ _BLAS_GAIN = 30  # how much faster BLAS multiplies than an indexed loop does
 class Shape(NamedTuple):
     """What the ordering needs to know of a term."""
 
-    codes: Indices
+    codes: Any  # Indices
     levels: int
     width: int
+    members: Any = None  # a sparse array of each row's weight on each level, if there are no codes
+    joint: bool = False
 
 
 @kernel
@@ -58,7 +60,9 @@ def _sort_rows(order: Indices, start: Indices, codes: Indices) -> bool:
 def longest_chain(shapes: Sequence[Shape]) -> tuple[list[int], list[Indices]]:
     """The nested terms, innermost first, that hold the most random effects, and the parents of each one's levels."""
     chains: dict[int, tuple[int, list[int], list[Indices]]] = {}
-    for t in sorted(range(len(shapes)), key=lambda t: (shapes[t].levels, -t)):
+    for t in sorted(
+        (t for t, shape in enumerate(shapes) if shape.members is None), key=lambda t: (shapes[t].levels, -t)
+    ):
         best: tuple[int, list[int], list[Indices]] = (0, [], [])
         for outer, (size, chain, links) in reversed(chains.items()):
             if size > best[0]:
@@ -94,15 +98,32 @@ def _entries(shapes: Sequence[Shape], z: Matrix) -> tuple[Indices, Indices, NDAr
     if not shapes:
         return _NONE, _NONE, np.empty(0)
     effects = [shape for shape in shapes for _ in range(shape.width)]
+    if any(shape.members is not None for shape in shapes):
+        return _sparse_entries(effects, z)
     columns = np.empty(z.shape[::-1], np.uint32)
     for c, (shape, first) in enumerate(zip(effects, accumulate((s.levels for s in effects), initial=0), strict=False)):
         np.add(shape.codes, first, out=columns[:, c])
     return np.arange(z.shape[1], dtype=np.uint32).repeat(len(z)), columns.ravel(), z.T.ravel()
 
 
-def lay_out(shapes: Sequence[Shape], parents: Sequence[Indices], start: Indices, z: Matrix) -> tuple[Pattern, Rows]:
+def _sparse_entries(effects: Sequence[Shape], z: Matrix) -> tuple[Indices, Indices, NDArray[np.float64]]:
+    from scipy import sparse
+
+    blocks, n = [], z.shape[1]
+    for shape, values in zip(effects, z, strict=True):
+        if shape.members is None:
+            blocks.append(sparse.csr_array((values, shape.codes.astype(np.intp), np.arange(n + 1)), (n, shape.levels)))
+        else:
+            weights = shape.members.data * values.repeat(np.diff(shape.members.indptr))
+            blocks.append(sparse.csr_array((weights, shape.members.indices, shape.members.indptr), (n, shape.levels)))
+    whole = sparse.hstack(blocks, format="csr").sorted_indices()
+    return np.arange(n, dtype=np.uint32).repeat(np.diff(whole.indptr)), whole.indices.astype(np.uint32), whole.data
+
+
+def lay_out(
+    shapes: Sequence[Shape], tiers: int, parents: Sequence[Indices], start: Indices, z: Matrix
+) -> tuple[Pattern, Rows]:
     """The pattern and rows for terms in order of elimination, with sorted rows."""
-    tiers = len(parents) + bool(shapes)
     height = sum(shape.width for shape in shapes[:tiers])
     dense = sum(shape.width * shape.levels for shape in shapes[tiers:])
     row, column, value = _entries(shapes[tiers:], z[height:])
@@ -122,10 +143,11 @@ def lay_out(shapes: Sequence[Shape], parents: Sequence[Indices], start: Indices,
 
 def _term_table(shapes: Sequence[Shape], links: list[list[Indices]]) -> tuple[NDArray, int]:
     records, start, square, front, pivot, link = [], 0, 0, 0, 0, 0
-    for t, (_, levels, width) in enumerate(shapes):
+    for t, (_, levels, width, _, joint) in enumerate(shapes):
+        levels, width = (1, levels) if joint else (levels, width)
         height = sum(shape.width for shape in shapes[t : len(links)])
         edges = len(links[t][1]) if height else 0
-        records.append((width, levels, start, square, height, edges, front, pivot, link))
+        records.append((width, levels, start, square, joint, height, edges, front, pivot, link))
         start, square = start + width * levels, square + width * width
         if height:
             front += height * (height * levels + edges)

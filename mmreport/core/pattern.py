@@ -28,6 +28,7 @@ TERM = np.dtype(
             "levels",
             "start",  # offset in a vector
             "square",  # offset in a buffer of (width, width) matrices, one per term
+            "joint",  # whether the levels are correlated: they are then one level, whose structure gives F itself
             # The rest describe tiers only.
             "height",  # rows of a front
             "edges",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +23,11 @@ class Block(NamedTuple):
     """A random term: a sparse block of Z, and the structure of its covariance."""
 
     name: str
-    codes: NDArray[np.int32]  # each row's level
+    codes: Any  # each row's level as an int32, unless there are members
     levels: int
     columns: Matrix  # (effects, rows)
-    structure: type[Structure]
+    structure: Structure
+    members: Any = None  # a sparse array of each row's weight on each level
 
 
 class Term(NamedTuple):
@@ -34,7 +35,7 @@ class Term(NamedTuple):
 
     position: int  # among the blocks given
     levels: int
-    structure: type[Structure]
+    structure: Structure
     basis: Basis
     effects: slice  # its part of a vector over all random effects
 
@@ -73,11 +74,30 @@ def _arrange(values: NDArray, order: Indices | None, scales: Vector | None = Non
     return values if scales is None else values * scales
 
 
+def _unit_rows(block: Block) -> Block:
+    """Move the size of each row's weights into its columns, so that whitening frees the fit of their units too."""
+    members = block.members.copy()
+    sizes = np.sqrt(members.power(2).sum(axis=1))
+    members.data /= np.where(sizes > 0, sizes, 1).repeat(np.diff(members.indptr))
+    return block._replace(columns=block.columns * sizes, members=members)
+
+
+def _shape(block: Block) -> Shape:
+    codes = block.codes.view(np.uint32) if block.members is None else None
+    return Shape(codes, block.levels, len(block.columns), block.members, block.structure.joint)
+
+
+def _reordered(shape: Shape, order: Indices) -> Shape:
+    if shape.members is None:
+        return shape._replace(codes=shape.codes[order])
+    return shape._replace(members=shape.members[order])
+
+
 def _refuse_dense(blocks: Sequence[Block]) -> None:
     sizes = [block.levels * len(block.columns) for block in blocks]
     if sum(sizes) > MOST_CROSSED:
         raise ModelError(
-            f"The model is too large: {sum(sizes):,} random effects are crossed with its largest term, "
+            f"The model is too large: {sum(sizes):,} random effects must be factored together, "
             f"{max(sizes):,} of them for {blocks[sizes.index(max(sizes))].name}. They would need "
             f"{40 * sum(sizes) ** 2 / 2**30:,.0f} GB, and the limit is {MOST_CROSSED:,} of them. "
             "Drop slopes from that term, or fit a sample of its levels."
@@ -86,7 +106,8 @@ def _refuse_dense(blocks: Sequence[Block]) -> None:
 
 def prepare(x: Matrix, blocks: Sequence[Block], weights: Vector | None = None) -> Problem:
     """Whiten and lay out a design. `weights` are the precisions of a Gaussian response."""
-    shapes = [Shape(block.codes.view(np.uint32), block.levels, len(block.columns)) for block in blocks]
+    blocks = [block if block.members is None else _unit_rows(block) for block in blocks]
+    shapes = [_shape(block) for block in blocks]
     chain, parents = longest_chain(shapes)
     _refuse_dense([block for t, block in enumerate(blocks) if t not in chain])
     order, start = sort_rows(shapes[chain[0]]) if chain else (None, np.zeros(1, np.uint32))
@@ -98,12 +119,13 @@ def prepare(x: Matrix, blocks: Sequence[Block], weights: Vector | None = None) -
     x, z = white[: len(basis.kept)], white[len(basis.kept) :]
     terms, ordered, height, size = [], [], 0, 0
     for position in chain + [t for t in range(len(blocks)) if t not in chain]:
-        block, codes = blocks[position], shapes[position].codes
+        block = blocks[position]
         term_basis = block.structure.whiten(z[height:], _arrange(block.columns, order, scales))
         width = len(term_basis.kept)
         terms.append(
             Term(position, block.levels, block.structure, term_basis, slice(size, size + width * block.levels))
         )
-        ordered.append(Shape(codes if len(chain) == len(blocks) else _arrange(codes, order), block.levels, width))
+        shape = shapes[position]._replace(width=width)
+        ordered.append(shape if len(chain) == len(blocks) or order is None else _reordered(shape, order))
         height, size = height + width, size + width * block.levels
-    return Problem(order, scales, x, basis, tuple(terms), *lay_out(ordered, parents, start, z[:height]))
+    return Problem(order, scales, x, basis, tuple(terms), *lay_out(ordered, len(chain), parents, start, z[:height]))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mmreport.core.batched import clear, copy
+from mmreport.core.batched import clear, copy, mirror
 from mmreport.core.jit import part
 from mmreport.core.pattern import Pattern, border, gather_front, head, remainder, scatter_front
 from mmreport.core.ragged import ragged_inner, ragged_product
@@ -37,14 +37,15 @@ def assemble(cross: Vector, weights: Vector, pattern: Pattern, rows: Rows, scrat
         for e in range(len(rows.edge)):
             edges[rows.edge[e]] += target[rows.row[e]] * rows.value[e]
     clear(cross[len(cross) - dense.size :])
-    first = 0
+    first, shared = 0, False
     for e in range(len(rows.row)):
         first = first if rows.row[first] == rows.row[e] else e
-        value, column = weights[rows.row[e]] * rows.value[e], rows.column[e]
-        dense[column, column] += value * rows.value[e]
-        for f in range(first, e):
-            dense[column, rows.column[f]] += value * rows.value[f]
-            dense[rows.column[f], column] += value * rows.value[f]
+        shared |= first < e
+        value, target = weights[rows.row[e]] * rows.value[e], lane(dense[rows.column[e]])
+        for f in range(first, e + 1):
+            target[rows.column[f]] += value * rows.value[f]
+    if shared:
+        mirror(dense)
 
 
 @part

@@ -21,43 +21,63 @@ class Slope(NamedTuple):
 
     g: Matrix  # G, the gradient of the deviance in Σ
     s: Matrix  # S summed over the levels. The expected Hessian in Σ is about S ⊗ S / levels.
-    levels: int
+    levels: float
+
+
+class Views(NamedTuple):
+    """What a structure writes for the kernels."""
+
+    lambda_: Matrix
+    derivatives: Batch  # ∂Σ/∂θ, for each parameter
+    root: Matrix  # for a joint structure only: F, and the inverse of its transpose
+    dual: Matrix
 
 
 class Structure(ABC):
-    """One parameterisation of a term's covariance, in whitened units. All that depends on θ is here."""
+    """One parameterisation of a term's covariance, in whitened units. All that depends on θ is here.
+
+    Attributes
+    ----------
+    joint : bool
+        Whether the levels are correlated with each other. Σ and G then cover them all.
+    first_lengths : ndarray
+        The log length scales of that correlation at the start. They come last in θ.
+    """
+
+    joint = False
+    first_lengths: Vector = np.empty(0)
+
+    def fresh(self) -> "Structure":
+        """The structure for one more workspace to use."""
+        return self
 
     @staticmethod
     @abstractmethod
     def whiten(out: Matrix, x: Matrix) -> Basis:
         """Recode the term's columns, as far as this leaves the set of possible covariances unchanged."""
 
-    @staticmethod
     @abstractmethod
-    def count(width: int) -> int:
+    def count(self, width: int) -> int:
         """The length of θ for a term of the given width."""
 
-    @staticmethod
     @abstractmethod
-    def spanning(width: int) -> Matrix:
+    def spanning(self, width: int) -> Matrix:
         """A vector v for each parameter, one to a row, such that the matrices vvᵀ span the changes in Σ."""
 
-    @classmethod
     @abstractmethod
-    def around(cls, lambda_: Matrix) -> tuple["Structure", Vector]:
+    def around(self, lambda_: Matrix, lengths: Vector) -> tuple["Structure", Vector]:
         """A parameterisation that is well conditioned near the given Λ, and the θ that gives its Σ."""
 
     @abstractmethod
-    def expand(self, theta: Vector, lambda_: Matrix, derivatives: Batch) -> None:
-        """Write Λ, and ∂Σ/∂θ for each parameter."""
+    def expand(self, theta: Vector, views: Views) -> None:
+        """Write Λ and its derivatives."""
 
     @abstractmethod
     def pull_back(self, slope: Slope, point: Point, at: int) -> None:
         """From position `at` in a point, write the gradient and scale of θ, and add ⟨G, ∂²Σ/∂θ²⟩ to the curvature."""
 
-    @staticmethod
     @abstractmethod
-    def score(lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
+    def score(self, lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
         """Take a share of a Fisher-scoring step in Σ, staying among the allowed covariances.
 
         `floor` is the least variance to leave in any direction, relative to that of a level's own estimate.
@@ -78,8 +98,8 @@ class _FreeEntries(Structure):
     def __init__(self, entries: NDArray[np.intp], rotation: Matrix) -> None:
         self.entries, self.rotation = entries, rotation
 
-    def expand(self, theta: Vector, lambda_: Matrix, derivatives: Batch) -> None:
-        _expand(theta, self.entries, self.rotation, lambda_, derivatives)
+    def expand(self, theta: Vector, views: Views) -> None:
+        _expand(theta, self.entries, self.rotation, views.lambda_, views.derivatives)
 
     def pull_back(self, slope: Slope, point: Point, at: int) -> None:
         _pull_back(self.entries, self.rotation, *slope, at, point.x, point.gradient, point.curvature, point.scale)
@@ -90,25 +110,21 @@ class Unstructured(_FreeEntries):
 
     whiten = staticmethod(whiten)
 
-    @staticmethod
-    def count(width: int) -> int:
+    def count(self, width: int) -> int:
         """The entries of a triangle."""
         return width * (width + 1) // 2
 
-    @staticmethod
-    def spanning(width: int) -> Matrix:
+    def spanning(self, width: int) -> Matrix:
         """Each effect, and each sum of two."""
         return np.eye(width)[_triangle(width)[0]].max(axis=1)
 
-    @classmethod
-    def around(cls, lambda_: Matrix) -> tuple[Structure, Vector]:
+    def around(self, lambda_: Matrix, lengths: Vector) -> tuple[Structure, Vector]:
         """Start from a diagonal L."""
         entries, from_diagonal = _triangle(len(lambda_))
         axes, sds, *_ = lapack.dgesvd(lambda_)
-        return cls(entries, np.ascontiguousarray(axes)), sds @ from_diagonal
+        return Unstructured(entries, np.ascontiguousarray(axes)), sds @ from_diagonal
 
-    @staticmethod
-    def score(lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
+    def score(self, lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
         """Where S is the identity, step down the gradient and clip the negative eigenvalues."""
         precisions, axes, _ = lapack.dsyev(slope.s / slope.levels)
         scales = np.sqrt(np.maximum(precisions, 1e-14 * precisions[-1] + 1e-100))
@@ -131,23 +147,19 @@ class Diagonal(_FreeEntries):
 
     whiten = staticmethod(standardise)
 
-    @staticmethod
-    def count(width: int) -> int:
+    def count(self, width: int) -> int:
         """One for each effect."""
         return width
 
-    @staticmethod
-    def spanning(width: int) -> Matrix:
+    def spanning(self, width: int) -> Matrix:
         """Each effect."""
         return np.eye(width)
 
-    @classmethod
-    def around(cls, lambda_: Matrix) -> tuple[Structure, Vector]:
+    def around(self, lambda_: Matrix, lengths: Vector) -> tuple[Structure, Vector]:
         """Keep the standard deviations."""
         return _diagonal(len(lambda_)), np.hypot.reduce(lambda_, axis=1, initial=0.0)
 
-    @staticmethod
-    def score(lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
+    def score(self, lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
         """Step each variance by itself."""
         new, gain = np.zeros(lambda_.shape), 0.0
         for i in range(len(new)):
@@ -183,6 +195,9 @@ def _diagonal(width: int) -> Diagonal:
     return Diagonal(np.array([(i, i) for i in range(width)]), np.eye(width))
 
 
+UNSTRUCTURED, DIAGONAL = Unstructured(_triangle(1)[0], np.eye(1)), _diagonal(1)  # for any width, through `around`
+
+
 @kernel
 def _expand(theta: Vector, entries: NDArray[np.intp], rotation: Matrix, lambda_: Matrix, derivatives: Batch) -> None:
     k = len(rotation)
@@ -204,7 +219,7 @@ def _pull_back(
     rotation: Matrix,
     g: Matrix,
     s: Matrix,
-    levels: int,
+    levels: float,
     at: int,
     x: Vector,
     gradient: Vector,

@@ -51,7 +51,7 @@ def wobble(objective: Gaussian) -> Wobble:
     for i, (step, row) in enumerate(objective.nearby(objective.point)):
         hessian[i], slopes[i] = row, (objective.vcov - vcov) / step
     changes = np.tensordot(_inverse_root(hessian), slopes, 1)
-    return Wobble(vcov, np.concatenate([changes, [vcov * np.sqrt(2 / objective.dof)]]), vcov)
+    return Wobble(vcov, np.concatenate([changes, [vcov * np.sqrt(2 / objective.dof) * (not objective.known)]]), vcov)
 
 
 def expected_wobble(objective: Gaussian) -> Wobble:
@@ -62,7 +62,9 @@ def expected_wobble(objective: Gaussian) -> Wobble:
     """
     vcov, scores = objective.vcov, objective.scores
     root = objective.scale * objective.root[:-1, :-1]  # vcov = root.T @ root
-    directions = _inverse_root(_expected_hessian(objective))
+    hessian = _expected_hessian(objective)
+    hessian[0] = hessian[:, 0] = hessian[0] * (not objective.known)
+    directions = _inverse_root(hessian)
     changes, inflation = np.empty((len(directions), *vcov.shape)), np.zeros(vcov.shape)
     for d, direction in enumerate(directions):
         moved = _times_change(objective, direction[1:], scores)

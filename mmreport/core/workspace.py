@@ -11,7 +11,7 @@ from mmreport.core.inverse import invert
 from mmreport.core.jit import kernel
 from mmreport.core.pattern import Pattern
 from mmreport.core.problem import Problem
-from mmreport.core.structures import Slope
+from mmreport.core.structures import Slope, Views
 from mmreport.core.views import Vector
 
 
@@ -30,20 +30,25 @@ class Workspace:
 
     Attributes
     ----------
-    lambdas, slopes, derivatives : list
+    lambdas, views, slopes : list
         Each term's views of `squares`.
     """
 
     def __init__(self, problem: Problem, vectors: int) -> None:
         self.problem = problem
-        shapes = [(term.width, term.width) for term in problem.terms]
+        shapes = [(width, width) for width in problem.pattern.terms["width"].tolist()]
+        self.structures = [term.structure.fresh() for term in problem.terms]
         self.sizes = [term.structure.count(term.width) for term in problem.terms]
         stacks = [(size, *shape) for size, shape in zip(self.sizes, shapes, strict=True)]
         flat, derivatives = np.empty((5, sum(a * b for a, b in shapes))), np.empty(sum(a * b * c for a, b, c in stacks))
         self.squares = Squares(flat[0], flat[1], flat[2], derivatives, np.array(self.sizes, np.int64))
-        self.lambdas, self.derivatives = _split(flat[0], shapes), _split(derivatives, stacks)
-        levels = (term.levels for term in problem.terms)
-        self.slopes = list(map(Slope, _split(flat[2], shapes), _split(flat[1], shapes), levels))
+        self.views, self.slopes, at = list[Views](), list[Slope](), 0
+        for term, (k, _), stack in zip(problem.terms, shapes, _split(derivatives, stacks), strict=True):
+            lambda_, s, g, root, dual = flat[:, at : at + k * k].reshape(5, k, k)
+            self.views.append(Views(lambda_[: term.width, : term.width], stack, root, dual))
+            self.slopes.append(Slope(g, s, float(term.levels)))
+            at += k * k
+        self.lambdas = [views.lambda_ for views in self.views]
         store, pivots, scratch = _buffer_sizes(problem, vectors + sum(self.sizes))
         self.factor = Factor._make([*np.empty((4, store)), flat[3], flat[4], np.empty(pivots)])
         self.scratch = np.empty(scratch)
@@ -61,11 +66,11 @@ def _buffer_sizes(problem: Problem, vectors: int) -> tuple[int, int, int]:
     """The lengths of a store, of the pivots, and of the scratch space."""
     pattern, (p, n) = problem.pattern, problem.x.shape
     store, pivots, work = pattern.remainder**2, 0, pattern.remainder * (pattern.remainder + vectors)
-    for width, levels, _, _, height, edges, *_ in pattern.terms.tolist():
+    for width, levels, _, _, _, height, edges, *_ in pattern.terms.tolist():
         store += height * (height * levels + edges)
         pivots += 2 * width * width * levels if height else 0
         work = max(work, (2 * vectors + 2 * width) * height * levels + width * edges)
-    widest = max((term.width for term in problem.terms), default=0)
+    widest = max(pattern.terms["width"].tolist(), default=0)
     return store, pivots, work + vectors * (4 * pattern.size + 2 * vectors) + n * (p + 3) + widest * (widest + 41)
 
 

@@ -15,7 +15,7 @@ from mmreport.errors import DataError
 
 # An "identifier" groups rows or is inside factor(); "any" is another column of a formula. For new rows, "any" has
 # already been settled as "number" or "category".
-Role = Literal["identifier", "any", "number", "category"]
+Role = Literal["identifier", "any", "number", "category", "members"]
 
 _MISSING_NUMBERS = frozenset(["", ".", "na", "nan", "n/a", "#n/a", "null"])
 _BOOLEANS = {"false": 0, "true": 1}

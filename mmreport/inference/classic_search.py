@@ -188,6 +188,7 @@ class ClassicSearch:
             scale=surface.sigma,
             shape=None,
             lambdas=[lambda_.copy() for lambda_ in surface.lambdas],
+            lengths=[term.structure.first_lengths for term in self.problem.terms],
             modes=surface.modes.copy(),
             shortfall=math.inf,
             evaluations=evaluations,
@@ -230,6 +231,12 @@ class ClassicSearch:
 def _refuse(model: Model, problem: Problem) -> None:
     if model.family.name not in ("gaussian", "poisson", "binomial"):
         raise ModelError(f"Classic has no {model.family.name} family. Leave procedure out to use the default fitter.")
+    if model.family.name == "gaussian" and not model.family.has_scale:
+        raise ModelError("Classic has no se(), as lme4 has none. Leave procedure out to use the default fitter.")
+    if special := [term.group for term in model.design.random if not term.is_grouping]:
+        raise ModelError(
+            f"Classic cannot fit {special[0]}, as lme4 cannot. Leave procedure out to use the default fitter."
+        )
     if not problem.terms:
         raise ModelError("No random effects terms specified in formula. Classic needs one, as lme4 does.")
     for term in problem.terms:

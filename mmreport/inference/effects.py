@@ -1,19 +1,26 @@
 """The random effects' estimates in the user's units, and their tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from mmreport.core.conditional import Conditional
+from mmreport.core.covariance import NUGGET
 from mmreport.core.optimum import Optimum
 from mmreport.core.problem import Problem, Term
+from mmreport.core.process import ExactProcess, Process
+from mmreport.core.structures import Structure
 from mmreport.core.views import Matrix, Vector
 from mmreport.errors import DataError
 from mmreport.model import Model
 from mmreport.model.design import RandomTerm
+
+_POSITIONS = 2000  # new positions interpolated together
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +32,67 @@ class Effects:
     modes: Matrix  # (effects, levels)
     empty: Matrix  # combinations of the whitened effects, one to a row, that have no variance
     to_user: Matrix  # effects = to_user @ whitened effects
+    structure: Structure
+    lengths: Vector  # a process's log length scales, relative to its largest distance
 
     @property
     def sds(self) -> Vector:
         """The standard deviations."""
         return np.linalg.norm(self.factor, axis=1)
 
+    def contribution(self, term: RandomTerm) -> Vector:
+        """The term's part of the linear predictor of the rows that `term` describes, fitted or new."""
+        if not self._interpolates(term):
+            return term.times(self.modes)
+        pieces = [known @ (dual.T @ self.modes[0]) for known, dual in self._kriging(term)]
+        return term.times(np.concatenate([[], *pieces])[None])
+
+    def weights(self, term: RandomTerm) -> tuple[Any, Vector]:
+        """Those rows' sparse weights on the fitted levels, and the variance of what the levels leave open."""
+        weights, unseen = term.weights, term.unseen
+        if self._interpolates(term):
+            pieces = list(self._kriging(term))
+            by_position = np.vstack([known @ dual.T for known, dual in pieces])
+            left = np.concatenate([1 + NUGGET - np.square(known).sum(axis=1) for known, _ in pieces])
+            weights, unseen = type(weights)(weights @ by_position), weights @ left.clip(0)
+        return weights, unseen * self.variances(term)
+
+    def variances(self, term: RandomTerm) -> Vector:
+        """The variance of one level's effects at each of those rows' values."""
+        return np.square(np.einsum("ab,an->bn", self.factor, term.values)).sum(axis=0)
+
+    @cached_property
+    def across_levels(self) -> Matrix | None:
+        """A root of the correlation between a process's levels; None where the levels are independent."""
+        return self.structure.fresh().correlation(self.lengths).root if isinstance(self.structure, Process) else None
+
+    @property
+    def row_variances(self) -> Vector:
+        """The variance that the term gives each fitted row's linear predictor."""
+        term, root = self.term, self.across_levels
+        if term.members is None:
+            return self.variances(term)
+        exact = isinstance(self.structure, ExactProcess)
+        by_level = np.ones(term.n_levels) if root is None or exact else np.square(root.diagonal())
+        return self.variances(term) * (term.members.power(2) @ by_level)
+
+    def _interpolates(self, term: RandomTerm) -> bool:
+        return isinstance(self.structure, ExactProcess) and term.process is not self.term.process
+
+    def _kriging(self, term: RandomTerm) -> Iterator[tuple[Matrix, Matrix]]:
+        assert isinstance(self.structure, ExactProcess) and term.process
+        structure, positions = cast(ExactProcess, self.structure.fresh()), term.process.positions
+        for first in range(0, max(len(positions), 1), _POSITIONS):
+            yield (
+                structure.kriging(self.lengths, positions[first : first + _POSITIONS]),
+                structure.correlation(self.lengths).dual,
+            )
+
 
 def in_user_units(model: Model, problem: Problem, optimum: Optimum) -> list[Effects]:
     """Undo the whitening and the order of elimination."""
     found = {}
-    for term, lambda_ in zip(problem.terms, optimum.lambdas, strict=True):
+    for term, lambda_, lengths in zip(problem.terms, optimum.lambdas, optimum.lengths, strict=True):
         to_user, modes = term.basis.map.T, optimum.modes[term.effects].reshape(term.width, -1)
         found[term.position] = Effects(
             model.design.random[term.position],
@@ -43,6 +100,8 @@ def in_user_units(model: Model, problem: Problem, optimum: Optimum) -> list[Effe
             np.einsum("ij,jk->ik", to_user * (to_user @ lambda_).any(axis=1, keepdims=True), modes),
             term.structure.empty_directions(lambda_),
             to_user,
+            term.structure,
+            lengths,
         )
     return [found[position] for position in sorted(found)]
 
@@ -89,7 +148,7 @@ def separating_groups(model: Model) -> tuple[str, ...]:
         return ()
     groups = []
     for term in model.design.random:
-        if "Intercept" in term.columns:
+        if term.is_grouping and "Intercept" in term.columns:
             successes, trials = (np.bincount(term.codes, counts) for counts in (model.y, model.trials))
             if ((successes == 0) | (successes == trials)).all() and trials.max() > 1:
                 groups.append(term.group)

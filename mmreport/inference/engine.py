@@ -8,13 +8,15 @@ from numbers import Integral
 import numpy as np
 from scipy import special
 
+from mmreport.core.covariance import SMOOTHNESS
 from mmreport.core.gaussian import Gaussian
 from mmreport.core.laplace import Laplace
 from mmreport.core.likelihood import CODES, Response
 from mmreport.core.objective import Objective
 from mmreport.core.problem import Block, Problem, prepare
+from mmreport.core.process import BasisProcess, ExactProcess
 from mmreport.core.quadrature import Quadrature
-from mmreport.core.structures import Diagonal, Unstructured
+from mmreport.core.structures import DIAGONAL, UNSTRUCTURED, Structure
 from mmreport.core.views import Matrix, Vector
 from mmreport.errors import ModelError
 from mmreport.inference.classic import Classic
@@ -50,7 +52,7 @@ def choose_method(model: Model, reml: bool | None, nagq: int, procedure: Classic
     effects = sum(len(term.columns) for term in terms)
     if procedure is not None:
         raise ModelError("Classic has no quadrature. Leave out nagq or procedure.")
-    if len({term.group for term in terms}) > 1 or effects > 3:
+    if len({term.group for term in terms}) > 1 or effects > 3 or not terms[0].is_grouping:
         raise ModelError("Quadrature needs a single grouping factor, with at most three effects. Leave nagq out.")
     if nagq**effects > _MOST_NODES:
         most = int(_MOST_NODES ** (1 / effects) + 1e-9)
@@ -71,8 +73,16 @@ def problem_for(model: Model) -> Problem:
 
 def block_for(term: RandomTerm) -> Block:
     """A random term as the core takes it."""
-    structure = Diagonal if term.independent or len(term.columns) == 1 else Unstructured
-    return Block(term.group, term.codes, term.n_levels, term.values, structure)
+    return Block(term.group, term.codes, term.n_levels, term.values, _structure(term), term.members)
+
+
+def _structure(term: RandomTerm) -> Structure:
+    if term.process is None:
+        return DIAGONAL if term.independent or len(term.columns) == 1 else UNSTRUCTURED
+    settings = term.process.settings
+    return (BasisProcess if settings.k else ExactProcess)(
+        term.process.points, SMOOTHNESS[settings.kernel], settings.iso
+    )
 
 
 def objective_for(
@@ -82,7 +92,7 @@ def objective_for(
     pairs = zip_longest(problem.terms, starts)
     lambdas = [_START * np.eye(term.width) if start is None else start for term, start in pairs]
     if is_gaussian(model):
-        return Gaussian(problem, model.y - model.design.offset, method.reml, lambdas)
+        return Gaussian(problem, model.y - model.design.offset, method.reml, not model.family.has_scale, lambdas)
     scale = predictor_unit(model)
     eta = problem.arrange(model.family.link.apply(_guess(model)) if eta is None else eta) / scale
     arguments = problem, response_for(model, problem), likelihood_constant(model), eta, scale, lambdas

@@ -16,7 +16,7 @@ _FLAT = 1e-9
 def unidentified(model: Model, problem: Problem) -> Iterator[str]:
     """Describe each such variance, with the remedy."""
     terms = model.design.random
-    for core in sorted(problem.terms, key=lambda term: term.position):
+    for core in sorted((t for t in problem.terms if terms[t.position].is_grouping), key=lambda term: term.position):
         term = terms[core.position]
         if term.n_levels <= len(problem.x) and _is_fixed_too(term, problem):
             yield (
@@ -34,7 +34,7 @@ def unidentified(model: Model, problem: Problem) -> Iterator[str]:
                 f"{term.group}, usually because a predictor does not vary within levels of {term.group}. The "
                 "coefficients are sound, but those variances are arbitrary. Remove that predictor from the random term."
             )
-    for one, other in combinations(terms, 2):
+    for one, other in combinations((term for term in terms if term.is_grouping), 2):
         if one.n_levels == other.n_levels and set(one.columns) & set(other.columns) and _same_groups(one, other):
             yield (
                 f"{one.group} and {other.group} divide the rows into the same groups, so only the sum of their "

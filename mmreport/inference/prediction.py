@@ -13,25 +13,22 @@ from mmreport.model import Family, Model
 from mmreport.model.design import Design, RandomTerm
 
 
-def _contribution(term: RandomTerm, modes: Matrix) -> Vector:
-    """Each row's share of a term's effects; none for an unseen level."""
-    return np.einsum("kn,...kn->...n", term.values, modes.take(term.codes, axis=-1)) * (term.codes >= 0)
-
-
 def linear_predictor(design: Design, coefficients: Vector, effects: Sequence[Effects]) -> Vector:
     """The offset and fixed part, plus the random part if `effects` is not empty."""
     eta = design.offset + np.einsum("i,in->n", coefficients, design.x)
     for term, each in zip(design.random, effects, strict=False):
-        eta += _contribution(term, each.modes)
+        eta += each.contribution(term)
     return eta
 
 
-def predict(model: Model, coefficients: Vector, effects: Sequence[Effects], newdata: Any) -> pd.Series:
+def predict(
+    model: Model, coefficients: Vector, effects: Sequence[Effects], newdata: Any, memberships: Any = None
+) -> pd.Series:
     """The mean response of new rows, or of the fitted ones."""
     if newdata is None:
         design, index, complete = model.design, model.index, np.ones(len(model.y), bool)
     else:
-        design, index, complete = model.design_for(newdata, random=bool(effects))
+        design, index, complete = model.design_for(newdata, bool(effects), memberships=memberships)
     mean = np.full(len(index), np.nan)
     mean[complete] = model.family.link.inverse(linear_predictor(design, coefficients, effects))
     return pd.Series(mean, index, name="predicted")
@@ -61,7 +58,7 @@ def simulate(
 ) -> pd.DataFrame:
     """Draw responses from a fit, with fresh random effects or with its own."""
     known = linear_predictor(model.design, coefficients, [] if new_groups else effects)
-    factors = [(each.term, each.factor) for each in effects] if new_groups else []
+    factors = [(each.term, each.factor, each.across_levels) for each in effects] if new_groups else []
     draws = draw_responses(model.family, known, factors, dispersion, model.weights, model.trials, n, seed)
     return pd.DataFrame(draws.T, model.index, copy=False)
 
@@ -69,7 +66,7 @@ def simulate(
 def draw_responses(
     family: Family,
     known: Vector,
-    factors: Sequence[tuple[RandomTerm, Matrix]],
+    factors: Sequence[tuple[RandomTerm, Matrix, Matrix | None]],
     dispersion: float,
     weights: Vector,
     trials: Vector,
@@ -78,14 +75,16 @@ def draw_responses(
 ) -> Matrix:
     """Draw responses one after another, so that the first few do not depend on how many are asked for.
 
-    To the `known` part of the linear predictor each term adds effects whose covariance is ``factor @ factor.T``.
+    To the `known` part of the linear predictor each term adds effects whose covariance is ``factor @ factor.T``,
+    independently for each level unless a root of their correlation is given too.
     """
     rng = np.random.default_rng(seed)
     draws = np.empty((whole_number(n, "The number of responses to simulate"), len(known)))
     for draw in draws:
         eta = known.copy()
-        for term, factor in factors:
+        for term, factor, across_levels in factors:
             spherical = rng.standard_normal((factor.shape[1], term.n_levels))
-            eta += _contribution(term, np.einsum("ij,jk->ik", factor, spherical))
+            spherical = spherical if across_levels is None else spherical @ across_levels.T
+            eta += term.times(np.einsum("ij,jk->ik", factor, spherical))
         draw[:] = family.draw(rng, family.link.inverse(eta), dispersion, weights, trials)
     return draws

@@ -88,7 +88,7 @@ class Fitted:
     def n_parameters(self) -> int:
         """The number of coefficients and variance parameters."""
         variances = sum(term.structure.count(term.width) for term in self.problem.terms)
-        return len(self.optimum.beta) + variances + (is_gaussian(self.model) or self.shape is not None)
+        return len(self.optimum.beta) + variances + (self.model.family.has_scale or self.shape is not None)
 
     @property
     def aic(self) -> float:
@@ -198,7 +198,9 @@ class Fitted:
     @cached_property
     def varcorr(self) -> pd.DataFrame:
         """Columns `group`, `term`, `term2`, `estimate`: an SD where `term2` is missing, otherwise a correlation."""
-        return effects.variance_table(self.effects, self.sigma if is_gaussian(self.model) else None)
+        return effects.variance_table(
+            self.effects, self.sigma if is_gaussian(self.model) and self.model.family.has_scale else None
+        )
 
     @cached_property
     def ranef(self) -> pd.DataFrame:
@@ -217,7 +219,7 @@ class Fitted:
         mean = self.model.family.link.inverse(self.linear_predictor.to_numpy())
         return pd.Series(mean, self.model.index, name="fitted")
 
-    def predict(self, newdata: Any = None, random: bool = True) -> pd.Series:
+    def predict(self, newdata: Any = None, random: bool = True, *, memberships: Any = None) -> pd.Series:
         """Predict the mean response.
 
         Parameters
@@ -227,13 +229,15 @@ class Fitted:
         random : bool
             Whether to add each group's effects. A group that the fit has not seen gets none. Without them the
             prediction is for a typical group, which under a log or logit link is not the mean over groups.
+        memberships : optional
+            The new rows' weights for a ``members()`` term, in the forms that `fit` takes.
 
         Returns
         -------
         Series
             On the scale of the response, indexed like the rows given.
         """
-        return prediction.predict(self.model, self.coefficients, self.effects if random else [], newdata)
+        return prediction.predict(self.model, self.coefficients, self.effects if random else [], newdata, memberships)
 
     def residuals(self, kind: str = "response", scaled: bool = False) -> pd.Series:
         """The residuals of the rows used.
@@ -288,7 +292,7 @@ class Fitted:
     def conditional(self) -> Conditional:
         """The covariance of the random effects, given the data and the parameters."""
         weights = np.ones(self.nobs) if is_gaussian(self.model) else self.problem.arrange(self.working_weights)
-        return Conditional(self.problem, weights, self.optimum.lambdas)
+        return Conditional(self.problem, weights, self.optimum.lambdas, self.optimum.lengths)
 
     @cached_property
     def _names(self) -> pd.Index:

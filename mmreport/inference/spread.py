@@ -1,11 +1,12 @@
 """The variance of a predicted linear predictor that includes the random effects."""
 
 import numpy as np
+from scipy import sparse
 
 from mmreport.core.conditional import Conditional
 from mmreport.core.problem import Block, prepare
 from mmreport.core.views import Vector
-from mmreport.inference.effects import whitened_lambda
+from mmreport.inference.effects import Effects, whitened_lambda
 from mmreport.inference.engine import block_for
 from mmreport.inference.record import Fitted
 from mmreport.model.design import Design, RandomTerm
@@ -19,24 +20,25 @@ def predictor_variances(fitted: Fitted, design: Design | None = None) -> Vector:
 
     New rows join the fitted ones with no weight, so one selected inverse serves them all, in linear time.
     """
-    old, scale = fitted.model.design, fitted.optimum.scale
+    old, scale, effects = fitted.model.design, fitted.optimum.scale, fitted.effects
     x = fitted.problem.basis.map @ (np.hstack([old.x, design.x]) if design else old.x)
-    problem = prepare(x[:0], list(map(_joined, old.random, design.random) if design else map(block_for, old.random)))
+    joined = list(map(_joined, effects, design.random)) if design else [(block_for(term), 0.0) for term in old.random]
+    problem = prepare(x[:0], [block for block, _ in joined])
     weights = np.append(fitted.working_weights, np.zeros(x.shape[1] - fitted.nobs))
-    lambdas = [whitened_lambda(term, fitted.effects[term.position].factor / scale) for term in problem.terms]
-    random, unabsorbed = Conditional(problem, problem.arrange(weights), lambdas, len(x)).by_row(problem.arrange(x))
-    variances = problem.restore(
-        scale**2 * random + np.einsum("in,in->n", fitted.whitened_vcov @ unabsorbed, unabsorbed)
-    )
-    if not design:
-        return variances
-    pairs = zip(fitted.effects, design.random, strict=True)
-    return variances[fitted.nobs :] + sum(
-        np.square(e.factor.T @ t.values).sum(axis=0) * (t.codes < 0) for e, t in pairs
-    )
+    lambdas = [whitened_lambda(term, effects[term.position].factor / scale) for term in problem.terms]
+    lengths = [effects[term.position].lengths for term in problem.terms]
+    conditional = Conditional(problem, problem.arrange(weights), lambdas, lengths, len(x))
+    random, unabsorbed = conditional.by_row(problem.arrange(x))
+    fixed = np.einsum("in,in->n", fitted.whitened_vcov @ unabsorbed, unabsorbed)
+    variances = problem.restore(scale**2 * random + fixed)
+    return variances[fitted.nobs :] + sum(unknown for _, unknown in joined) if design else variances
 
 
-def _joined(old: RandomTerm, new: RandomTerm) -> Block:
-    """Both sets of rows. One with an unseen level gets zeros, since the data say nothing of its effects."""
-    codes = np.append(old.codes, np.maximum(new.codes, 0))
-    return block_for(old)._replace(codes=codes, columns=np.hstack([old.values, new.values * (new.codes >= 0)]))
+def _joined(effects: Effects, new: RandomTerm) -> tuple[Block, Vector | float]:
+    """Both sets of rows, and the variance of the new rows' effects that the data say nothing of."""
+    old, (weights, unknown) = effects.term, effects.weights(new)
+    if old.is_grouping:
+        codes, values = np.append(old.codes, np.maximum(new.codes, 0)), new.values * (new.codes >= 0)
+        return block_for(old)._replace(codes=codes, columns=np.hstack([old.values, values])), unknown
+    members = sparse.vstack([old.members, weights], format="csr")
+    return block_for(old)._replace(members=members, columns=np.hstack([old.values, new.values])), unknown

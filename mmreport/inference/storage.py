@@ -35,6 +35,7 @@ def pack(fitted: "Fitted") -> dict[str, Any]:
         "coefficients": fitted.coefficients,
         "unbounded": optimum.unbounded @ fitted.problem.basis.map,
         "factors": [each.factor for each in fitted.effects],
+        "lengths": [each.lengths for each in fitted.effects],
         "modes": [each.modes for each in fitted.effects],
     }
 
@@ -53,6 +54,7 @@ def unpack(state: dict[str, Any]) -> tuple[Model, Method, Problem, Optimum, Clas
         scale=sigma,
         shape=state["shape"],
         lambdas=[term.basis.whitened(state["factors"][term.position]) / sigma for term in problem.terms],
+        lengths=[state["lengths"][term.position] for term in problem.terms],
         modes=np.concatenate([[], *modes]),
         shortfall=shortfall,
         evaluations=evaluations,

@@ -1,7 +1,7 @@
 """What a fit learns about its predictors, so that new rows get the same columns."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from mmreport.model.design import Design, RandomTerm
 from mmreport.model.expressions import Evaluator
 from mmreport.model.formula import Bar, Formula
 from mmreport.model.groups import Grouping, cross
+from mmreport.model.special import Processes, member_cells, membership_of
 from mmreport.model.syntax import Node
 from mmreport.model.variables import Term, Variable, code_terms, fill_columns, name_columns
 
@@ -40,31 +41,36 @@ class Blueprint:
     fixed: tuple[Term, ...]
     columns: tuple[str, ...]
     blocks: list[_Block]
+    processes: list[Processes]
 
     def apply(self, rows: Evaluator, count: int, random: bool, groups: bool = True) -> Design:
         """Return the design of new rows. Without `groups`, every row is in a level that the fit has not seen."""
         blocks = self.blocks if random else []
         terms = [*self.fixed, *(term for block in blocks for term in block.terms)]
-        values = variable_values(terms, rows, count)
-        codes = [
-            block.grouping.locate(_group_factors(block.bar, rows)) if count and groups else np.full(count, -1, np.int32)
-            for block in blocks
-        ]
-        return self.assemble(values, codes, rows, count)
+        links = [_locate(block, rows, count) if groups else _strange(block, count) for block in blocks]
+        design = self.assemble(variable_values(terms, rows, count), links, rows, count)
+        return self.with_processes(design, rows, count, new=True) if random else design
 
-    def assemble(self, values: Mapping[str, NDArray], codes: list[NDArray], rows: Evaluator, count: int) -> Design:
-        """Return a design with a random term for each entry of `codes`."""
+    def assemble(
+        self, values: Mapping[str, NDArray], links: list[dict[str, Any]], rows: Evaluator, count: int
+    ) -> Design:
+        """Return a design with a random term for each entry of `links`, which ties its rows to its levels."""
         x = fill_columns(self.fixed, values, count)
         offset = np.zeros(count)
         for node in self.formula.offsets if count else ():
             offset += rows.numbers(node)
         random = []
-        for block, levels in zip(self.blocks, codes, strict=False):
+        for block, link in zip(self.blocks, links, strict=False):
             bar = block.bar
             leads_fixed = block.terms == self.fixed[: len(block.terms)]
             z = x[: len(block.columns)] if leads_fixed else fill_columns(block.terms, values, count)
-            random.append(RandomTerm(bar.name, block.columns, bar.independent, block.grouping, levels, z))
+            random.append(RandomTerm(bar.name, block.columns, bar.independent, block.grouping, values=z, **link))
         return Design(self.columns, x, offset, tuple(random))
+
+    def with_processes(self, design: Design, rows: Evaluator, count: int, new: bool) -> Design:
+        """Add the Gaussian processes after the bar terms."""
+        terms = [term for processes in self.processes for term in processes.terms(rows, count, new)]
+        return replace(design, random=(*design.random, *terms)) if terms else design
 
 
 def variable_values(terms: Iterable[Term], rows: Evaluator, count: int) -> dict[str, NDArray]:
@@ -82,17 +88,45 @@ def learn_design(formula: Formula, rows: Evaluator, count: int, contrasts: Any) 
         variables[code], arrays[code] = _learn_variable(node, values[code], choices.get(code, "treatment"))
     fixed = code_terms(formula.fixed, variables)
     columns = name_columns(fixed, count, MAX_FIXED_COLUMNS, "the fixed effects")
-    blocks, codes = [], []
+    blocks, links = [], []
     for bar in formula.bars:
         if bar.terms == formula.fixed[: len(bar.terms)]:  # the same terms, so that their columns can be shared
             terms = fixed[: len(bar.terms)]
         else:
             terms = code_terms(bar.terms, variables)
-        grouping, levels = cross(_group_factors(bar, rows))
+        grouping, link = _learn_levels(bar, rows)
         blocks.append(_Block(bar, terms, name_columns(terms, count, MAX_RANDOM_COLUMNS, "a random term"), grouping))
-        codes.append(levels)
-    blueprint = Blueprint(formula, variables, rows.states, fixed, columns, blocks)
-    return blueprint, blueprint.assemble(arrays, codes, rows, count)
+        links.append(link)
+    processes = [Processes.learn(node, rows, count) for node in formula.processes]
+    blueprint = Blueprint(formula, variables, rows.states, fixed, columns, blocks, processes)
+    return blueprint, blueprint.with_processes(blueprint.assemble(arrays, links, rows, count), rows, count, new=False)
+
+
+def _learn_levels(bar: Bar, rows: Evaluator) -> tuple[Grouping, dict[str, Any]]:
+    if not bar.group[0].calls("members"):
+        grouping, codes = cross(_group_factors(bar, rows))
+        return grouping, {"codes": codes}
+    membership = membership_of(bar.group[0])
+    weights, labels = membership.weights(member_cells(bar.group[0], rows), bar.name)
+    return Grouping.of(labels), {"codes": None, "members": weights, "membership": membership}
+
+
+def _locate(block: _Block, rows: Evaluator, count: int) -> dict[str, Any]:
+    bar = block.bar
+    if not bar.group[0].calls("members"):
+        return {"codes": block.grouping.locate(_group_factors(bar, rows)) if count else np.empty(0, np.int32)}
+    membership = membership_of(bar.group[0])
+    weights, strangers = membership.locate(member_cells(bar.group[0], rows), bar.name, block.grouping.labels)
+    return {"codes": None, "members": weights, "membership": membership, "strangers": strangers}
+
+
+def _strange(block: _Block, count: int) -> dict[str, Any]:
+    """Put every row in one level that the fit has not seen."""
+    if not block.bar.group[0].calls("members"):
+        return {"codes": np.full(count, -1, np.int32)}
+    from scipy.sparse import csr_array
+
+    return {"codes": None, "members": csr_array((count, len(block.grouping))), "strangers": np.ones(count)}
 
 
 def _group_factors(bar: Bar, rows: Evaluator) -> list[Factor]:

@@ -16,7 +16,7 @@ from mmreport.model.family import Family, make_family
 from mmreport.model.formula import Formula, Use, parse_formula
 from mmreport.model.record import Model
 from mmreport.model.response import Response, make_response, read_weights
-from mmreport.model.sample import Sample, complete_rows, refuse_infinities
+from mmreport.model.sample import Sample, complete_rows, read_columns, refuse_infinities
 from mmreport.model.syntax import Node
 
 
@@ -28,6 +28,7 @@ def build_model(
     link: str | None = None,
     weights: Any = None,
     contrasts: Any = None,
+    memberships: Any = None,
 ) -> Model:
     """Apply a formula to a table.
 
@@ -43,6 +44,8 @@ def build_model(
         Prior weights, or the trials of a binomial proportion.
     contrasts : dict, optional
         For each factor, "treatment", "sum", "helmert", "difference", "polynomial", a matrix or a DataFrame.
+    memberships : optional
+        The weights of a ``members()`` term, or a dict of them by name.
 
     Returns
     -------
@@ -53,8 +56,9 @@ def build_model(
     ModelError, DataError
         With the cause and the remedy.
     """
-    (parsed, table), distribution = _read(formula, data), make_family(family, link)
-    columns = {use: table.column(*use) for use in parsed.uses}
+    parsed, table = _read(formula, data)
+    distribution = make_family(family, link, known_errors=parsed.response.calls("se"))
+    columns = read_columns(table, {use: use[1] for use in parsed.uses}, memberships)
     prior = None if weights is None else read_weights(weights, table)
     usable = _usable_rows(table.rows, columns, prior)
     sample, rows, response = _observe(parsed.response, distribution, columns, prior, usable)
@@ -66,7 +70,7 @@ def build_model(
         _check_random_term(term, distribution)
     return Model(
         formula=formula,
-        response=parsed.response.label,
+        response=(parsed.response.args[0] if parsed.response.calls("se") else parsed.response).label,
         family=distribution,
         y=response.y,
         trials=trials,
@@ -81,10 +85,10 @@ def build_model(
     )
 
 
-def build_design(formula: str, data: Any, contrasts: Any = None) -> tuple[Design, Sample]:
+def build_design(formula: str, data: Any, contrasts: Any = None, memberships: Any = None) -> tuple[Design, Sample]:
     """Apply the right side of a formula to the complete rows of a table, which needs no response."""
     parsed, table = _read(formula, data)
-    columns = {use: table.column(*use) for use in parsed.predictor_uses}
+    columns = read_columns(table, {use: use[1] for use in parsed.predictor_uses}, memberships)
     sample = _usable_rows(table.rows, columns, None)
     return learn_design(parsed, _evaluator(columns, sample), len(sample), contrasts)[1], sample
 
@@ -129,17 +133,19 @@ def _observe(
 
 def _check_random_term(term: RandomTerm, family: Family) -> None:
     levels, (effects, rows) = term.n_levels, term.values.shape
+    if term.membership and levels < 2:
+        raise DataError(f"{term.group} has {levels} distinct members, and needs at least 2. Check what separates them.")
     if levels < 2:
         raise DataError(
             f"The grouping factor {term.group} has only one level, {label_text(term.levels[0])!r}, in the rows used, "
             "so no variance between groups can be estimated. Remove its random term, or add more groups."
         )
-    if family.has_scale and levels >= rows:
+    if term.is_grouping and family.has_scale and levels >= rows:
         raise ModelError(
             f"The grouping factor {term.group} has a level for each of the {rows} rows, so its variance cannot be told "
             "from the residual variance. Remove its random term, or group by a column whose values repeat."
         )
-    if family.has_scale and not term.independent and levels * effects >= rows:
+    if term.is_grouping and family.has_scale and not term.independent and levels * effects >= rows:
         raise ModelError(
             f"The term for {term.group} has {levels * effects} random effects ({effects} for each of {levels} levels) "
             f"and there are only {rows} rows, so they cannot be told from the residual. Remove a slope, or use ||."
@@ -161,7 +167,7 @@ def _detach(columns: dict[Use, Column], response: Response, blueprint: Blueprint
     for term in blueprint.fixed:
         if len(term.variables) == 1 and (node := term.variables[0].node).kind == "name":
             held[node.value, "any"] = design.x[term.columns.start]
-    for bar, random in zip(blueprint.formula.bars, design.random, strict=True):
+    for bar, random in zip(blueprint.formula.bars, design.random, strict=False):
         if len(bar.group) == 1 and bar.group[0].kind == "name":
             held[bar.group[0].value, "identifier"] = Factor(random.codes, random.levels)
 

@@ -24,9 +24,9 @@ _OPERATORS: dict[str, Callable] = {
 }
 _PREFIXES: dict[str, Callable] = {"+": np.positive, "-": np.negative, "!": np.logical_not}
 _OUT_OF_PLACE = {
-    "members": "members() is not supported yet. Use one grouping column per random term.",
-    "gp": "gp() is not supported yet. For a smooth curve use bs(x, df=5).",
-    "se": "se() is not supported yet. weights= gives relative precisions, with the residual variance estimated.",
+    "members": "members() must be the whole right side of a bar: y ~ x + (1 | members(team)).",
+    "gp": "gp() must be added as a term of its own: y ~ gp(x). For a curve in each level of f, write gp(x, by=f).",
+    "se": "se() must be the whole response: se(y, errors) ~ x.",
     "offset": "offset() takes one expression and must be added as a term of its own: y ~ x + offset(log(t)).",
     "cbind": "cbind() must be the whole response: cbind(successes, failures) ~ x.",
 }
@@ -65,16 +65,17 @@ def _check_call(node: Node) -> None:
         usage = ", ".join(list(parameters.parameters)[1:])
         raise MisplacedError(f"These are not the arguments of {name}. Write {name}({usage}).", node.at) from None
     for option in (*node.args[1:], *node.options.values()):
-        _constant(option)
+        constant(option)
 
 
-def _constant(node: Node) -> Any:
+def constant(node: Node) -> Any:
+    """Return the value of an option."""
     if node.kind == "constant":
         return node.value
-    if node.kind == "prefix" and node.value == "-" and isinstance(number := _constant(node.args[0]), int | float):
+    if node.kind == "prefix" and node.value == "-" and isinstance(number := constant(node.args[0]), int | float):
         return -number
     if node.calls("c") and node.args and not node.options:
-        return tuple(map(_constant, node.args))
+        return tuple(map(constant, node.args))
     hint = " Set contrasts with contrasts={'column': 'sum'}." if "contr" in node.code or "Sum" in node.code else ""
     raise MisplacedError(f"An option must be a number, quoted text, TRUE, FALSE or c(...) of those.{hint}", node.at)
 
@@ -128,9 +129,9 @@ class Evaluator:
     def _call(self, node: Node) -> Any:
         first, *rest = node.args
         x = self.single(first, "identifier") if node.value in ON_LABELS else self.numbers(first)
-        options = {name: _constant(option) for name, option in node.options.items()}
+        options = {name: constant(option) for name, option in node.options.items()}
         try:
-            return _FUNCTIONS[node.value](self.states.setdefault(node.code, {}), x, *map(_constant, rest), **options)
+            return _FUNCTIONS[node.value](self.states.setdefault(node.code, {}), x, *map(constant, rest), **options)
         except OptionError as error:
             raise ModelError(f"Cannot compute {node.code}: {error}.") from None
 

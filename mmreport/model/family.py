@@ -74,6 +74,12 @@ class Gaussian(Family):
         return mu + np.sqrt(dispersion / weights) * rng.standard_normal(np.shape(mu))
 
 
+class KnownErrors(Gaussian):
+    """Normal errors whose variance is ``1 / weight``, as ``se(y, errors)`` states."""
+
+    has_scale = False
+
+
 class Poisson(Family):
     """Counts whose variance is their mean."""
 
@@ -164,7 +170,7 @@ class Gamma(Family):
 _FAMILIES = {family.name: family for family in (Gaussian, Poisson, Binomial, NegativeBinomial, Gamma)}
 
 
-def make_family(name: str, link: str | None = None) -> Family:
+def make_family(name: str, link: str | None = None, *, known_errors: bool = False) -> Family:
     """Return the family of that name, with its default link unless another is named."""
     family = _FAMILIES.get(str(name).lower())
     if family is None:
@@ -172,7 +178,9 @@ def make_family(name: str, link: str | None = None) -> Family:
         raise ModelError(f"Unknown family {name!r}.{nearest} Choose from {', '.join(_FAMILIES)}.")
     if link is not None and link not in family.links:
         raise ModelError(f"The {family.name} family has no link {link!r}. Choose from {', '.join(family.links)}.")
-    return family(LINKS[link or family.links[0]])
+    if known_errors and family is not Gaussian:
+        raise ModelError(f"se() gives the errors of a Gaussian response. Remove it, or the {family.name} family.")
+    return (KnownErrors if known_errors else family)(LINKS[link or family.links[0]])
 
 
 def is_count(values: NDArray) -> NDArray[np.bool_]:

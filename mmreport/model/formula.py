@@ -8,6 +8,7 @@ from itertools import chain
 from mmreport.data.text import Role
 from mmreport.errors import ModelError
 from mmreport.model.expressions import FACTOR_FUNCTIONS, check_expression
+from mmreport.model.special import membership_of, settings_of
 from mmreport.model.syntax import MisplacedError, Node, parse_sides
 
 MAX_TERMS = 2000
@@ -35,6 +36,7 @@ class Formula:
     fixed: tuple[Product, ...]
     offsets: tuple[Node, ...]
     bars: tuple[Bar, ...]
+    processes: tuple[Node, ...]
     variables: dict[str, Node]
     uses: tuple[Use, ...]
     predictor_uses: tuple[Use, ...]
@@ -56,19 +58,24 @@ def parse_formula(text: str) -> Formula:
 
 
 def _interpret(response: Node, right: Node) -> Formula:
-    for part in response.args if response.calls("cbind") else [response]:
+    for part in response.args if response.calls("cbind", "se") else [response]:
         check_expression(part)
+    if response.calls("se") and (len(response.args) != 2 or response.options):
+        raise MisplacedError("Give se() the response and its standard errors: se(y, errors).", response.at)
     if response.calls("cbind") and (len(response.args) != 2 or response.options):
         raise MisplacedError("Give cbind() two columns: cbind(successes, failures).", response.at)
     side = _Side(right)
     variables = dict(side.variables)
     bars = _distinct(bar for node in side.bars for bar in _expand_bar(node, variables))
+    processes = _distinct_processes(side.processes)
     fixed_uses = columns_used([*side.variables.values(), *side.offsets])
     group_uses = columns_used((part for bar in bars for part in bar.group), "identifier")
-    predictor_uses = tuple(dict.fromkeys(fixed_uses + columns_used(variables.values()) + group_uses))
+    predictor_uses = tuple(dict.fromkeys(fixed_uses + columns_used([*variables.values(), *processes]) + group_uses))
     _refuse_response_as_predictor(response, predictor_uses)
     uses = tuple(dict.fromkeys(columns_used([response]) + predictor_uses))
-    return Formula(response, side.terms, tuple(side.offsets), bars, variables, uses, predictor_uses, fixed_uses)
+    return Formula(
+        response, side.terms, tuple(side.offsets), bars, processes, variables, uses, predictor_uses, fixed_uses
+    )
 
 
 def columns_used(nodes: Iterable[Node], role: Role = "any") -> tuple[Use, ...]:
@@ -77,6 +84,10 @@ def columns_used(nodes: Iterable[Node], role: Role = "any") -> tuple[Use, ...]:
     for node in nodes:
         if node.kind == "name":
             found.append((node.value, role))
+        elif node.calls("members"):
+            found += columns_used(node.args, "members")
+        elif node.calls("gp"):
+            found += columns_used([*node.args, *(option for name, option in node.options.items() if name == "by")])
         else:
             found += columns_used(node.args, "identifier" if node.calls(*FACTOR_FUNCTIONS) else "any")
     return tuple(dict.fromkeys(found))
@@ -84,7 +95,7 @@ def columns_used(nodes: Iterable[Node], role: Role = "any") -> tuple[Use, ...]:
 
 def _refuse_response_as_predictor(response: Node, predictors: tuple[Use, ...]) -> None:
     # A response made of several columns may share one with the predictors, as a change score does its baseline.
-    names = {name for name, _ in columns_used(response.args[:1] if response.calls("cbind") else [response])}
+    names = {name for name, _ in columns_used(response.args[:1] if response.calls("cbind", "se") else [response])}
     if not names:
         raise MisplacedError("The response must use a column of the table.", response.at)
     if len(names) == 1 and names <= {name for name, _ in predictors}:
@@ -98,6 +109,7 @@ class _Side:
         self.intercept = True
         self.offsets: list[Node] = []
         self.bars: list[Node] = []
+        self.processes: list[Node] = []
         self.variables: dict[str, Node] = {}
         terms = sorted(self._summand(node, added=True), key=len)
         self.variables = {code: node for code, node in self.variables.items() if any(code in term for term in terms)}
@@ -117,6 +129,9 @@ class _Side:
             return _total((mark, self._summand(arg, added == (mark == "+"))) for mark, arg in parts)
         elif added and inner is not node and inner.joins("|", "||"):
             self.bars.append(inner)
+        elif added and inner.calls("gp"):
+            settings_of(inner)
+            self.processes.append(inner)
         elif added and inner.calls("offset") and len(inner.args) == 1 and not inner.options:
             check_expression(inner.args[0])
             self.offsets.append(inner.args[0])
@@ -184,12 +199,13 @@ def _unique(terms: Iterable[frozenset[str]]) -> _Terms:
 
 def _expand_bar(node: Node, variables: dict[str, Node]) -> Iterator[Bar]:
     side = _Side(node.args[0])
-    if len(node.args) > 2 or side.bars or side.offsets:
+    if len(node.args) > 2 or side.bars or side.offsets or side.processes:
         raise MisplacedError("A random term has one bar and no offset. Add the others as separate terms.", node.at)
     if not side.terms:
         raise MisplacedError("This random term has no effects. Put 1 or a predictor before the bar.", node.at)
     variables |= side.variables
-    for group in _groups(node.args[1]):
+    right = node.args[1].unbracketed()
+    for group in [(right,)] if right.calls("members") and membership_of(right) else _groups(right):
         parts = tuple({part.code: part for part in group}.values())
         yield Bar(side.terms, parts, ":".join(part.label for part in parts), node.value == ("||",))
 
@@ -214,6 +230,16 @@ def _groups(node: Node) -> list[tuple[Node, ...]]:
         if len(groups) > MAX_TERMS:
             raise MisplacedError(f"This expands to more than {MAX_TERMS:,} grouping factors. Use fewer.", node.at)
     return groups
+
+
+def _distinct_processes(nodes: list[Node]) -> tuple[Node, ...]:
+    keys = [
+        (*(arg.code for arg in node.args), node.options["by"].code if "by" in node.options else "") for node in nodes
+    ]
+    for position, key in enumerate(keys):
+        if key in keys[:position]:
+            raise MisplacedError("An earlier gp() has the same inputs and by. Keep one of them.", nodes[position].at)
+    return tuple(nodes)
 
 
 def _distinct(bars: Iterable[Bar]) -> tuple[Bar, ...]:

@@ -17,6 +17,11 @@ class Grouping:
 
     parts: tuple[Factor, ...]
 
+    @classmethod
+    def of(cls, labels: NDArray) -> "Grouping":
+        """Return the grouping with the given levels."""
+        return cls((Factor(np.arange(len(labels)), labels),))
+
     def __len__(self) -> int:
         return len(self.parts[0].codes)
 

@@ -19,7 +19,7 @@ from mmreport.model.expressions import Evaluator
 from mmreport.model.family import Family
 from mmreport.model.formula import Use, parse_formula
 from mmreport.model.response import replace_response
-from mmreport.model.sample import Sample, complete_rows, refuse_infinities
+from mmreport.model.sample import Sample, complete_rows, read_columns, refuse_infinities
 from mmreport.model.variables import Term
 
 
@@ -105,7 +105,9 @@ class Model:
         """The formula's columns as first given, for the rows used. Groups and factors are categorical."""
         columns: dict[str, Any] = {}
         for (name, role), column in self._columns.items():
-            if isinstance(column, Factor) or role == "identifier":
+            if isinstance(column, Factor) and role == "members":
+                columns.setdefault(name, column.levels[column.codes])
+            elif isinstance(column, Factor) or role == "identifier":
                 factor = as_factor(column)
                 columns.setdefault(name, pd.Categorical.from_codes(factor.codes, factor.levels.tolist()))
             else:
@@ -113,7 +115,7 @@ class Model:
         return pd.DataFrame(columns, index=self.index)
 
     def design_for(
-        self, newdata: Any, random: bool = True, groups: bool = True
+        self, newdata: Any, random: bool = True, groups: bool = True, memberships: Any = None
     ) -> tuple[Design, pd.Index, NDArray[np.bool_]]:
         """Code new rows with the fit's levels, contrasts, centres and knots.
 
@@ -125,6 +127,8 @@ class Model:
             Whether to include the random terms. Without them the grouping columns are not needed.
         groups : bool
             Whether to read the grouping columns. If not, every row is in groups that the fit has not seen.
+        memberships : optional
+            The new rows' weights, for a ``members()`` term that has no column.
 
         Returns
         -------
@@ -137,7 +141,7 @@ class Model:
         """
         table, formula = as_table(newdata), self._blueprint.formula
         uses = formula.fixed_uses if not random else formula.predictor_uses if groups else formula.effect_uses
-        columns = {use: table.column(use[0], self._settled_role(use)) for use in uses}
+        columns = read_columns(table, {use: self._settled_role(use) for use in uses}, memberships if random else None)
         sample, doubtful = complete_rows(table.rows, [(name, column) for (name, _), column in columns.items()])
         refuse_infinities(sample, doubtful)
         rows = Evaluator(sample.take_all(columns), self._blueprint.states, sample.describe)

@@ -46,6 +46,12 @@ def make_response(node: Node, family: Family, weights: NDArray | None, rows: Eva
             raise ModelError(f"{node.code} counts successes and failures, so it needs family='binomial'.")
         successes, failures = (np.broadcast_to(rows.numbers(arg), len(sample)) for arg in node.args)
         return Response(successes.copy(), _trials(successes, failures, sample), weights)
+    if node.calls("se"):
+        if weights is not None:
+            raise ModelError("se() already gives each row its precision. Leave weights out.")
+        y, errors = (np.broadcast_to(rows.numbers(arg), len(sample)) for arg in node.args)
+        sample.require(errors > 0, errors, "The standard error", "Standard errors must be above zero.")
+        return Response(y.copy(), None, errors**-2.0)
     value = rows.single(node)
     if isinstance(value, Factor):
         return _from_labels(as_factor(value), node.label, family, weights)

@@ -3,15 +3,19 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from mmreport.data.factor import Column, Factor
-from mmreport.data.table import Rows
+from mmreport.data.table import Rows, Table
+from mmreport.data.text import Role
 from mmreport.errors import DataError
 from mmreport.model.formula import Use
+from mmreport.model.members import read_cells
+from mmreport.model.memberships import read_memberships
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,18 @@ class Sample:
             row, count = int(valid.argmin()), len(valid) - np.count_nonzero(valid)
             others = f" ({count} such rows in all)" if count > 1 else ""
             raise DataError(f"{subject} is {values[row]:.12g} in {self.describe(row)}{others}. {remedy}")
+
+
+def read_columns(table: Table, uses: Mapping[Use, Role], memberships: Any = None) -> dict[Use, Column]:
+    """Read each column in the role given for it. The cells of a ``members()`` term may come from `memberships`."""
+    given = read_memberships(memberships, [name for name, role in uses if role == "members"], table.rows)
+
+    def read(name: str, role: Role) -> Column:
+        if role != "members":
+            return table.column(name, role)
+        return given[name] if name in given else read_cells(table, name)
+
+    return {use: read(use[0], role) for use, role in uses.items()}
 
 
 def complete_rows(rows: Rows, columns: Iterable[tuple[str, Column]]) -> tuple[Sample, list[tuple[str, NDArray]]]:

@@ -32,10 +32,11 @@ def rebuild(state: dict[str, Any]) -> Model:
     sample = Sample(Rows(*state["rows"]), *state["sample"])
     columns = {use: Factor(*c) if isinstance(c, tuple) else c for use, c in state["columns"].items()}
     rows = Evaluator(columns, {}, sample.describe)
-    blueprint, design = learn_design(parse_formula(state["formula"]), rows, len(sample), state["contrasts"])
+    formula = parse_formula(state["formula"])
+    blueprint, design = learn_design(formula, rows, len(sample), state["contrasts"])
     return Model(
         **{name: state[name] for name in _AS_THEY_ARE},
-        family=make_family(*state["family"]),
+        family=make_family(*state["family"], known_errors=formula.response.calls("se")),
         design=design,
         _outcomes=state["outcomes"],
         _sample=sample,

@@ -151,7 +151,7 @@ def fit_statistics(fitted: Fitted, *, label: str | None = "fit-statistics") -> T
 
 def groups(fitted: Fitted, *, label: str | None = "groups") -> Table:
     """Tabulate each grouping factor's number of levels, and the rows in a level."""
-    sizes = {term.group: np.bincount(term.codes) for term in fitted.model.design.random}
+    sizes = {term.group: term.sizes for term in fitted.model.design.random if not term.process}
     summaries: dict[str, Callable] = {"Levels": len, "Fewest rows": np.min, "Median": np.median, "Most rows": np.max}
     columns = [
         Column(heading, [inline.fixed(summarise(size), 1).removesuffix(".0") for size in sizes.values()])
