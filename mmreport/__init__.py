@@ -10,6 +10,7 @@ _HOMES = {
     "ConvergenceWarning": "errors",
     "DataError": "errors",
     "ModelError": "errors",
+    "NuggetWarning": "errors",
     "RenderError": "errors",
     "ParameterError": "errors",
     "ClaimError": "errors",

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mmreport
-from mmreport.errors import ConvergenceWarning, DataError, ModelError, RenderError
+from mmreport.errors import ConvergenceWarning, DataError, ModelError, NuggetWarning, RenderError
 
 if TYPE_CHECKING:
     from mmreport.fitting import Fit
@@ -226,7 +226,8 @@ def _prepare_process() -> None:
     for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    warnings.simplefilter("ignore", ConvergenceWarning)  # each command shows the fit's own messages
+    for category in (ConvergenceWarning, NuggetWarning):  # each command shows the fit's own messages
+        warnings.simplefilter("ignore", category)
     warnings.formatwarning = _format_warning
 
 

@@ -25,6 +25,10 @@ class ClaimError(RenderError):
     """The results do not bear out something that a page claims."""
 
 
+class NuggetWarning(UserWarning):
+    """The noise is so small beside an exact Gaussian process that its nugget affects the estimates."""
+
+
 class ConvergenceWarning(UserWarning):
     """A fit did not reach a certified maximum of the likelihood."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from mmreport.errors import ConvergenceWarning, ModelError
+from mmreport.errors import ConvergenceWarning, ModelError, NuggetWarning
 from mmreport.inference import means
 from mmreport.inference.anova import anova
 from mmreport.inference.bootstrap import Bootstrap, bootstrap
@@ -21,6 +21,7 @@ from mmreport.inference.hypotheses import linear_test
 from mmreport.inference.intervals import confint
 from mmreport.inference.means import At
 from mmreport.inference.parameters import Selection
+from mmreport.inference.process_checks import at_the_nugget
 from mmreport.inference.profile import Profile, profile
 from mmreport.inference.record import Fitted
 from mmreport.model import build_model
@@ -377,6 +378,8 @@ def fit(
     -----
     ConvergenceWarning
         If the fit is not `converged`.
+    NuggetWarning
+        If the noise is too small for an exact Gaussian process to tell from its nugget.
 
     Examples
     --------
@@ -395,4 +398,6 @@ def fit(
 def _warned(fit: Fit) -> Fit:
     if not fit.converged:
         warnings.warn(fit.messages[0].text, ConvergenceWarning, stacklevel=3)
+    for text in at_the_nugget(fit):
+        warnings.warn(text, NuggetWarning, stacklevel=3)
     return fit

@@ -69,6 +69,11 @@ class Objective(Workspace, ABC):
         """Whether the model leaves nothing of the response but rounding error."""
         return False
 
+    @property
+    def rounding(self) -> float:
+        """The fall in deviance that cannot be told from rounding error, beyond the usual."""
+        return sum(each.rounding(lambda_) for each, lambda_ in zip(self.structures, self.lambdas, strict=True))
+
     def revisit(self, optimum: "Optimum") -> Point:
         """Evaluate where an earlier search ended."""
         return self.move(optimum.lambdas, optimum.beta, optimum.lengths)

@@ -129,6 +129,7 @@ def _climb(objective: Objective, point: Point, leap: bool) -> Optimum:
             shortfall = math.inf
             break
         shortfall = max(shortfall, _score(objective, objective.lambdas, objective.slopes)[1])
+        shortfall -= min(shortfall, objective.rounding)
         stuck = round_ > _QUICK_ROUNDS and not before - point.value > CERTIFIED
         if (finished and shortfall < CERTIFIED) or stuck:
             break

@@ -54,7 +54,7 @@ class Process(Structure):
 
     def around(self, lambda_: Matrix, lengths: Vector) -> tuple[Structure, Vector]:
         """Keep the one parameterisation."""
-        return self, np.append(math.asinh(abs(lambda_.item())), lengths)
+        return self, np.concatenate([[math.asinh(abs(lambda_.item()))], lengths])
 
     def fresh(self) -> "Process":
         """A copy with a cache of its own, which a fit then does not keep alive."""
@@ -73,6 +73,10 @@ class Process(Structure):
     @abstractmethod
     def _correlation(self, lengths: Vector) -> Correlation:
         """R, with a slope for each input."""
+
+    def lambda_at(self, theta: Vector) -> Matrix:
+        """The standard deviation."""
+        return np.sinh(theta[:1, None])
 
     def expand(self, theta: Vector, views: Views) -> None:
         """Write the root and its dual too, since finding them from Σ would cost more and be less exact."""
@@ -107,6 +111,11 @@ class Process(Structure):
 
 class ExactProcess(Process):
     """The levels are the distinct positions."""
+
+    def rounding(self, lambda_: Matrix) -> float:
+        """With noise near the nugget, the last digits of R's smallest eigenvalues show in the deviance."""
+        variance = lambda_.item() ** 2
+        return min(1e-17 * len(self.points) ** 2 * variance / (1 + NUGGET * variance), 0.02)
 
     def _correlation(self, lengths: Vector) -> Correlation:
         gaps = squared_gaps(self.points / lengths, self.points / lengths)

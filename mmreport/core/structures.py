@@ -47,6 +47,10 @@ class Structure(ABC):
     joint = False
     first_lengths: Vector = np.empty(0)
 
+    def rounding(self, lambda_: Matrix) -> float:
+        """How far rounding in Σ can move the deviance, where that is more than a certificate allows."""
+        return 0.0
+
     def fresh(self) -> "Structure":
         """The structure for one more workspace to use."""
         return self
@@ -67,6 +71,10 @@ class Structure(ABC):
     @abstractmethod
     def around(self, lambda_: Matrix, lengths: Vector) -> tuple["Structure", Vector]:
         """A parameterisation that is well conditioned near the given Λ, and the θ that gives its Σ."""
+
+    @abstractmethod
+    def lambda_at(self, theta: Vector) -> Matrix:
+        """Λ alone."""
 
     @abstractmethod
     def expand(self, theta: Vector, views: Views) -> None:
@@ -97,6 +105,11 @@ class _FreeEntries(Structure):
 
     def __init__(self, entries: NDArray[np.intp], rotation: Matrix) -> None:
         self.entries, self.rotation = entries, rotation
+
+    def lambda_at(self, theta: Vector) -> Matrix:
+        lower = np.zeros(self.rotation.shape)
+        lower[self.entries[:, 0], self.entries[:, 1]] = theta
+        return self.rotation @ lower
 
     def expand(self, theta: Vector, views: Views) -> None:
         _expand(theta, self.entries, self.rotation, views.lambda_, views.derivatives)

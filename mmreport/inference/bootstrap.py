@@ -111,7 +111,7 @@ def _estimate(fitted: Fitted, statistic: Callable[[Any], Any] | None) -> pd.Seri
 def _replicate(
     fitted: Fitted, known: Vector, statistic: Callable[[Any], Any] | None, names: list[Any], rng: np.random.Generator
 ) -> tuple[Vector, bool]:
-    model, factors = fitted.model, [(each.term, each.factor) for each in fitted.effects]
+    model, factors = fitted.model, [(each.term, each.factor, each.across_levels) for each in fitted.effects]
     y = draw_responses(model.family, known, factors, fitted.dispersion, model.weights, model.trials, 1, rng)[0]
     refit = fitted.refitted(y)
     if not (refit.converged or refit.classic):  # the classic checks often warn falsely, so lme4 keeps such refits too

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mmreport.inference.effects import Effects, widest_group
 from mmreport.inference.identification import unidentified
+from mmreport.inference.process_checks import at_the_nugget, too_few_functions
 
 if TYPE_CHECKING:
     from mmreport.inference.record import Fitted
@@ -16,8 +17,8 @@ class Message(NamedTuple):
     Attributes
     ----------
     kind : str
-        One of "separation", "not_converged", "singular", "no_overdispersion", "unidentified", "redundant" and
-        "dropped_rows". The classic procedure adds "gradient", "degenerate_hessian" and "rescale".
+        One of "separation", "not_converged", "nugget", "small_k", "singular", "no_overdispersion", "unidentified",
+        "redundant" and "dropped_rows". The classic procedure adds "gradient", "degenerate_hessian" and "rescale".
     text : str
     """
 
@@ -40,8 +41,12 @@ def _about_the_search(fitted: "Fitted") -> Iterator[Message]:
             f"Complete separation by {group}: the outcome never varies within a level of {group}, so its variance has "
             f"no finite estimate and no coefficient can be trusted. Use one row for each {group}, with no term for it.",
         )
+    for text in too_few_functions(fitted):
+        yield Message("small_k", text)
     if not fitted.optimum.certified and not fitted.unbounded and not fitted.separating_groups:
         yield Message("not_converged", _not_converged(fitted))
+    for text in at_the_nugget(fitted):
+        yield Message("nugget", text)
     for each in fitted.effects:
         if len(each.empty):
             yield Message("singular", _singular(each))
@@ -87,7 +92,7 @@ def _separation(fitted: "Fitted") -> str:
 
 def _not_converged(fitted: "Fitted") -> str:
     widest, size = widest_group(fitted.problem, fitted.optimum, fitted.model)
-    if fitted.model.family.has_scale and size > 1e4:
+    if fitted.model.family.has_scale and size > 1e4 and not any(each.term.process for each in fitted.effects):
         return (
             f"The search did not converge: the effects of {widest} leave almost no residual variation. Check whether "
             "the response is constant within its levels, and if so use one row for each."
@@ -102,6 +107,11 @@ def _not_converged(fitted: "Fitted") -> str:
 def _singular(each: Effects) -> str:
     group, names, width = each.term.group, each.term.columns, each.to_user.shape[1]
     sound = "This is where the likelihood is highest, not a failure of the search."
+    if each.term.process:
+        return (
+            f"Singular fit: the variance of {group} is estimated as zero, so its length scale means nothing. {sound} "
+            "Removing it gives the same estimates."
+        )
     if each.term.independent or len(each.empty) == width:
         lost = [name for name, row in zip(names, each.to_user @ each.empty.T, strict=True) if row.any()]
         them = "it" if len(lost) == 1 else "them"

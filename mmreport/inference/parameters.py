@@ -51,7 +51,7 @@ def parameters_of(fitted: Fitted) -> list[Parameter]:
         found += [Parameter(f"sd({e} | {group})", "sd", group, e, None, position, (i,)) for i, e in enumerate(effects)]
         for (i, a), (j, b) in () if term.independent else combinations(enumerate(effects), 2):
             found.append(Parameter(f"cor({a}, {b} | {group})", "correlation", group, a, b, position, (i, j)))
-    if is_gaussian(fitted.model):
+    if is_gaussian(fitted.model) and fitted.model.family.has_scale:
         found.append(Parameter("(sigma)" if "sigma" in names else "sigma", "sigma", "Residual", ""))
     elif fitted.shape is not None:
         found.append(Parameter("(shape)" if "shape" in names else "shape", "shape"))
@@ -67,7 +67,7 @@ def values_of(fitted: Fitted) -> Vector:
         values += sds
         for i, j in () if each.term.independent else combinations(range(len(sds)), 2):
             values.append(max(-1.0, min(covariance[i][j] / (sds[i] * sds[j]), 1.0)) if sds[i] * sds[j] else math.nan)
-    if is_gaussian(fitted.model) or fitted.shape is not None:
+    if fitted.model.family.has_scale or fitted.shape is not None:
         values.append(fitted.shape or fitted.sigma)
     return np.array(values)
 

@@ -86,5 +86,7 @@ def draw_responses(
             spherical = rng.standard_normal((factor.shape[1], term.n_levels))
             spherical = spherical if across_levels is None else spherical @ across_levels.T
             eta += term.times(np.einsum("ij,jk->ik", factor, spherical))
+        if family.link.name == "inverse" and eta.min() <= 0:
+            raise ModelError("Under the inverse link a drawn group has no positive mean. Use the log link to simulate.")
         draw[:] = family.draw(rng, family.link.inverse(eta), dispersion, weights, trials)
     return draws

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import cast
 
 import numpy as np
@@ -79,11 +79,8 @@ class Surface:
 
     def lambdas(self, x: Vector) -> list[Matrix]:
         """Each term's Λ at `x`, with no evaluation."""
-        found = [np.empty(lambda_.shape) for lambda_ in self.objective.lambdas]
-        for t, structure in enumerate(self.objective.structures):
-            theta = x[self.starts[t] : self.starts[t + 1]]
-            structure.expand(theta, found[t], np.empty((len(theta), *found[t].shape)))
-        return found
+        pairs = zip(self.objective.structures, pairwise(self.starts), strict=True)
+        return [structure.lambda_at(x[start:stop]) for structure, (start, stop) in pairs]
 
 
 class GaussianSurface(Surface):
@@ -147,7 +144,7 @@ class GaussianSurface(Surface):
             a = np.einsum("i,ikj->kj", np.append(u, r), blocks)
             slope = gaussian.slopes[t]._replace(g=dof * blocks[p] @ blocks[p].T - a @ a.T)
             gaussian.structures[t].pull_back(slope, point, self.starts[t])
-            shared = np.einsum("sab,iab->si", gaussian.derivatives[t], blocks @ blocks[p].T)
+            shared = np.einsum("sab,iab->si", gaussian.views[t].derivatives, blocks @ blocks[p].T)
             moves[self.starts[t] : self.starts[t + 1]] = shared
         moves[self.fixed :, :p] *= r
         point.gradient[: self.fixed] -= moves[: self.fixed] @ np.append(2 * u, dof * (ratio - 1))

@@ -45,7 +45,7 @@ class Formula:
     @property
     def effect_uses(self) -> tuple[Use, ...]:
         """The columns of the fixed and random effects, without those that only name groups."""
-        return tuple(dict.fromkeys(self.fixed_uses + columns_used(self.variables.values())))
+        return tuple(dict.fromkeys(self.fixed_uses + columns_used([*self.variables.values(), *self.processes])))
 
 
 @lru_cache(maxsize=256)

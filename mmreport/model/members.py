@@ -1,9 +1,8 @@
 """Multiple membership: rows that belong to several levels of one factor, each with a weight."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -72,7 +71,8 @@ class Membership:
 
         marks = re.escape(self.separator) if self.separator else "[,;|]" if len(columns) == 1 else "(?!)"
         columns = [as_factor(column) for column in columns]
-        parsed = [[_entries(cell, re.compile(marks)) for cell in column.levels] for column in columns]
+        pattern = re.compile(marks)
+        parsed = [[_entries(cell, pattern) for cell in column.levels] for column in columns]
         codes, labels = pd.factorize(
             np.array([label for cells in parsed for cell in cells for label, _ in cell], object)
         )
@@ -102,14 +102,14 @@ class Membership:
 
 
 def _entries(cell: Any, marks: re.Pattern) -> list[tuple[str, Any]]:
-    if isinstance(cell, Mapping):
+    if isinstance(cell, dict):
         return [(label_text(label), weight) for label, weight in cell.items()]
     labels = map(str.strip, marks.split(cell)) if isinstance(cell, str) else map(label_text, cell)
     return [(label, 1.0) for label in labels if label]
 
 
 def _numbers(weights: list[Any], name: str) -> NDArray[np.float64]:
-    for weight in weights:
-        if not (isinstance(weight, Real) and abs(float(weight)) < np.inf):
-            raise DataError(f"A weight in {name} is {weight!r}. Give finite numbers, with 0 for a row's non-members.")
-    return np.array(weights, np.float64)
+    numbers = np.array(weights)
+    if numbers.dtype.kind not in "biuf" or not np.isfinite(numbers).all():
+        raise DataError(f"A weight in {name} is not a finite number. Give numbers, with 0 for a row's non-members.")
+    return numbers.astype(np.float64)

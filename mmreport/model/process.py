@@ -137,8 +137,8 @@ class Process:
             )
         if np.abs(self.positions).max(initial=0) >= half:
             raise DataError(
-                f"A position lies beyond the basis of {self.name}, which ends {half * self.reach:.4g} from the centre of "
-                f"the data. Fit again with c={np.ceil(np.abs(self.positions).max() * 5) / 4:g} or more, or without k."
+                f"A position lies beyond the basis of {self.name}, which ends {half * self.reach:.4g} from the "
+                f"data's centre. Fit with c={np.ceil(np.abs(self.positions).max() * 5) / 4:g} or more, or no k."
             )
         basis = np.ones((len(self.positions), 1))
         for x in self.positions.T:

@@ -80,7 +80,9 @@ def simulate(
     distribution, (design, sample) = make_family(family, link), build_design(formula, data, contrasts)
     known = linear_predictor(design, stated_vector(coefficients, design.columns, "coefficients"), [])
     if processes := [term.group for term in design.random if term.process]:
-        raise ModelError(f"simulate cannot state a process such as {processes[0]}. Add a curve to the data as an offset.")
+        raise ModelError(
+            f"simulate cannot state a process such as {processes[0]}. Add a curve to the data as an offset."
+        )
     factors = [(term, factor, None) for term, factor in stated_factors(design.random, sds, correlations)]
     noise = _dispersion(distribution, sigma, shape), np.ones(len(sample)), _trials(distribution, trials, data, sample)
     rng = np.random.default_rng(seed if isinstance(seed, np.random.Generator) else root_seed(seed))
