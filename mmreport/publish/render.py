@@ -115,7 +115,7 @@ def _check_claims(page: Page, record: Path) -> None:
     if record.exists():
         claims = "".join(f'\n  "{line}"' for line in dict.fromkeys(record.read_text(encoding="utf-8").splitlines()))
         raise ClaimError(
-            f"{page.name} was not rendered, because the results do not bear out what it claims:{claims}\n"
+            f"The page {page.name} was not rendered, because the results do not bear out what it claims:{claims}\n"
             "Choose other parameters, or reword the page."
         )
 
@@ -123,9 +123,11 @@ def _check_claims(page: Page, record: Path) -> None:
 def _check(page: Page, succeeded: bool, printed: str) -> None:
     printed = re.sub(r"\x1b\[[\d;]*m", "", printed)
     if not succeeded:
-        raise RenderError(f"{page.name} could not be rendered.\n\n{_cause(printed)}")
+        raise RenderError(f"The page {page.name} could not be rendered.\n\n{_cause(printed)}")
     if missing := re.findall(r"Unable to resolve crossref (\S+)", printed):
-        raise RenderError(f"{page.name} refers to {', '.join(missing)}, but nothing on the page has that label.")
+        raise RenderError(
+            f"The page {page.name} refers to {', '.join(missing)}, but nothing on the page has that label."
+        )
 
 
 def _cause(printed: str) -> str:
