@@ -73,7 +73,7 @@ def group_fits(
         + p9.facet_wrap("panel", ncol=across, labeller=cast(Any, lambda panel: titles[int(panel)]))
         + style.scale_color(name=" ")
         + _x_scale(labels, across)
-        + (p9.scale_y_sqrt if rooted else p9.scale_y_continuous)(breaks=style.few_breaks, labels=style.axis_numbers)
+        + _y_scale(points["y"].max(), rooted)
         + p9.labs(x=style.literal(x), y=style.literal(_response(fitted)) + " (square-root axis)" * rooted)
         + style.theme(1.2 + 1.35 * math.ceil(len(rows) / across))
         + p9.theme(panel_spacing_x=0.02, panel_spacing_y=0.02, legend_key=p9.element_blank())
@@ -146,6 +146,12 @@ def _x_scale(labels: pd.Index | None, across: int) -> p9.scale_x_continuous:
     shown = style.evenly_spaced(len(texts), max(2, room // (1 + max(map(len, texts))))).tolist()
     names = [style.literal(shortened(texts[at], max(5, room // len(shown)))) for at in shown]
     return p9.scale_x_continuous(breaks=shown, labels=names, expand=(0, 0.4))
+
+
+def _y_scale(highest: float, rooted: bool) -> p9.scale_y_continuous:
+    if not rooted:
+        return p9.scale_y_continuous(breaks=style.few_breaks, labels=style.axis_numbers)
+    return p9.scale_y_sqrt(breaks=[root**2 for root in style.few_breaks((0, highest**0.5))], labels=style.axis_numbers)
 
 
 def _response(fitted: Fitted) -> str:

@@ -8,8 +8,15 @@ from references import ANSWERS, LIMITS, SLEEP, sleep_fit
 from scipy import optimize, stats
 
 import mmreport as mm
+from mmreport.core.threads import blas_threads
 
 CUT = stats.chi2.ppf(0.95, 1)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with blas_threads():  # more make the dense checks many times slower on a busy machine
+        yield
 
 
 @pytest.mark.parametrize(
@@ -48,14 +55,17 @@ def dense_deviance(model, values, reml=False):
     factor = np.array([[first, 0], [second * r, second * np.sqrt(max(1 - r**2, 0))]])
     if reml:
         return -2 * dense.gaussian(model, [factor], sigma, True)[0]
-    v, residuals = dense.marginal_covariance(model, [factor], sigma), model.y - np.array(beta) @ model.design.x
+    x, codes = model.design.x.T, model.design.random[0].codes
+    v = x @ factor @ factor.T @ x.T * (codes[:, None] == codes) + sigma**2 * np.eye(len(x))
+    residuals = model.y - x @ beta
     return np.linalg.slogdet(2 * np.pi * v)[1] + residuals @ np.linalg.solve(v, residuals)
 
 
 def dense_profile(fit, position, value, reml=False):
     bounds = [(None, None)] * 2 + [(0, None)] * 2 + [(-1, 1), (0.05, None)]
     del bounds[position]
-    starts = (np.delete([*fit.fixef, 2, sd, r, 1], position) for sd, r in [(1, 0.5), (0, 0)])
+    guesses = [(1, 1, -0.5), (1, 1, 0.7), (2, 0, 0)]  # a correlation far from the estimate has several optima
+    starts = (np.delete([*fit.fixef, *guess, 1], position) for guess in guesses)
     deviance = lambda rest: dense_deviance(fit.model, np.insert(rest, position, value), reml)  # noqa: E731
     return min(optimize.minimize(deviance, start, bounds=bounds).fun for start in starts)
 
