@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from mmreport.inference.predictive import quantiles
 from mmreport.inference.profile import normal_quantile
 from mmreport.inference.record import Fitted
 from mmreport.inference.spread import predictor_variances
-from mmreport.inference.surface import surface_for
+from mmreport.inference.surface import Surface, surface_for
 from mmreport.model import Model
 from mmreport.model.design import Design
 from mmreport.model.family import is_count
@@ -49,10 +49,12 @@ def predict_intervals(
     sizes = _sizes(model, weights, trials, len(index), own=newdata is None)[complete]
     eta = linear_predictor(design, fitted.coefficients, fitted.effects if random else [])
     variances = partial(_variances, design=design, random=random, weights=sizes)
+    errors, df = np.sqrt(variances(fitted)), _degrees_of_freedom(fitted, variances)
+    margins = special.stdtrit(df, (1 + level) / 2) * errors
     if is_gaussian(model):
-        columns = _gaussian(fitted, eta, variances, level)
+        columns = [eta, errors[0], *(eta + side * margin for margin in margins for side in (-1, 1))]
     else:
-        columns = _generalised(fitted, eta, np.sqrt(variances(fitted)), sizes, level)
+        columns = _generalised(fitted, eta, errors, margins[0], sizes, level)
     values, new_group = np.full((len(index), len(columns)), np.nan), np.zeros(len(index), bool)
     values[complete] = np.column_stack(columns)
     for term in design.random:
@@ -93,32 +95,36 @@ def _variances(fitted: Fitted, design: Design, random: bool, weights: Vector) ->
     return np.array([mean, total + (fitted.dispersion / weights if is_gaussian(fitted.model) else 0.0)]).clip(0)
 
 
-def _gaussian(fitted: Fitted, eta: Vector, variances: Callable[[Fitted], Matrix], level: float) -> list[Vector]:
-    errors = np.sqrt(variances(fitted))
-    mean, response = special.stdtrit(_degrees_of_freedom(fitted, variances), (1 + level) / 2) * errors
-    return [eta, errors[0], eta - mean, eta + mean, eta - response, eta + response]
+def _moved(surface: Surface, x: Vector) -> Fitted:
+    """The fit with other variance parameters. A non-Gaussian one keeps its weights and its coefficients' covariance."""
+    fitted, gaussian = surface.fitted, surface.objective
+    ratio = math.exp(x[surface.coefficients]) if isinstance(gaussian, Gaussian) else 1.0
+    lambdas = [lambda_ / ratio for lambda_ in surface.lambdas(x)]
+    optimum = replace(fitted.optimum, scale=surface.unit * ratio, lambdas=lambdas)
+    moved = Fitted(fitted.model, fitted.method, fitted.problem, optimum)
+    moved.working_weights, moved.whitened_vcov = fitted.working_weights, fitted.whitened_vcov
+    if isinstance(gaussian, Gaussian):
+        surface(x)
+        moved.whitened_vcov = gaussian.vcov * (optimum.scale / gaussian.scale) ** 2
+    return moved
 
 
 def _degrees_of_freedom(fitted: Fitted, variances: Callable[[Fitted], Matrix]) -> NDArray:
-    """Satterthwaite's: from how each variance changes with one standard error in each direction of (σ, θ)."""
+    """Satterthwaite's: from how each variance changes with one standard error along each direction."""
     surface = surface_for(fitted, fitted.reml)
-    gaussian = cast(Gaussian, surface.objective)
 
     def at(x: Vector) -> Matrix:
-        surface(x)
-        sigma, lambdas = surface.unit * math.exp(x[surface.coefficients]), [each.copy() for each in gaussian.lambdas]
-        optimum = replace(surface.fitted.optimum, scale=sigma, lambdas=lambdas)
-        moved = Fitted(fitted.model, fitted.method, fitted.problem, optimum)
-        moved.whitened_vcov = gaussian.vcov * (sigma / gaussian.scale) ** 2
-        return variances(moved)
+        return variances(_moved(surface, x))
 
     base = at(surface.origin.x)
     squares = sum(np.square(at(surface.origin.x + _STEP * move) - base) for move in surface.error_directions())
     return np.divide(2 * (_STEP * base) ** 2, squares, out=np.full(base.shape, np.inf), where=squares > 0).clip(1)
 
 
-def _generalised(fitted: Fitted, eta: Vector, errors: Matrix, trials: Vector, level: float) -> list[Vector]:
-    family, margin = fitted.model.family, normal_quantile(level) * errors[0]
+def _generalised(
+    fitted: Fitted, eta: Vector, errors: Matrix, margin: Vector, trials: Vector, level: float
+) -> list[Vector]:
+    family = fitted.model.family
     size = np.full(len(eta), min(fitted.shape, _POISSON_SHAPE)) if fitted.shape else trials
     responses = [quantiles(family, (1 + side * level) / 2, eta, errors[1], size) for side in (-1, 1)]
     with np.errstate(over="ignore"):
