@@ -55,14 +55,18 @@ def _has_predictors(fitted: Fitted) -> bool:
 
 def _mean_variance(effects: Effects) -> float:
     """The variance of a term's part of a row, averaged over the rows."""
-    return float(np.square(effects.factor.T @ effects.term.values).sum(axis=0).mean())
+    return float(effects.row_variances.mean())
+
+
+def _is_by_row(fitted: Fitted, effects: Effects) -> bool:
+    return effects.term.is_grouping and effects.term.n_levels == fitted.nobs and not is_gaussian(fitted.model)
 
 
 def _random_variances(fitted: Fitted) -> tuple[dict[str, float], float]:
     """Each grouping factor's variance; and apart, that of terms with a level for each row, which is overdispersion."""
     groups, by_row = dict[str, float](), 0.0
     for each in fitted.effects:
-        if each.term.n_levels == fitted.nobs and not is_gaussian(fitted.model):
+        if _is_by_row(fitted, each):
             by_row += _mean_variance(each)
         else:
             groups[each.term.group] = groups.get(each.term.group, 0.0) + _mean_variance(each)
@@ -74,7 +78,7 @@ def _distribution_variance(fitted: Fitted, offset: float) -> float:
     model = fitted.model
     match model.family.name, model.family.link.name:
         case "gaussian", _:
-            return fitted.dispersion
+            return fitted.dispersion if model.family.has_scale else float(np.mean(1 / model.weights))
         case "binomial", link:
             return _LATENT[link] / float(model.trials.mean())
         case "gamma", "log":
@@ -93,5 +97,11 @@ def _log_mean_count(fitted: Fitted) -> float:
     design = replace(fitted.model.design, columns=("Intercept",), x=np.ones((1, fitted.nobs)))
     model = replace(fitted.model, design=design)
     null = Fitted.search(model, replace(fitted.method, procedure=None), problem_for(model), fitted)
-    spreads = [each.factor.T @ each.term.values.mean(axis=1) for each in null.effects if each.term.n_levels < null.nobs]
-    return float(null.coefficients[0] + sum(spread @ spread for spread in spreads) / 2)
+    variance = sum(_central_variance(each) for each in null.effects if not _is_by_row(null, each))
+    return float(null.coefficients[0] + variance / 2)
+
+
+def _central_variance(effects: Effects) -> float:
+    if not effects.term.is_grouping:
+        return _mean_variance(effects)
+    return float(np.square(effects.factor.T @ effects.term.values.mean(axis=1)).sum())

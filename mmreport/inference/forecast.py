@@ -21,7 +21,7 @@ from mmreport.inference.predictive import quantiles
 from mmreport.inference.profile import normal_quantile
 from mmreport.inference.record import Fitted
 from mmreport.inference.spread import predictor_variances
-from mmreport.inference.surface import Surface, surface_for
+from mmreport.inference.surface import Surface, surface_for, unsupported
 from mmreport.model import Model
 from mmreport.model.design import Design
 from mmreport.model.family import is_count
@@ -42,6 +42,10 @@ def predict_intervals(
     model = fitted.model
     normal_quantile(level)
     refuse_separated(fitted, "predictions have no standard errors")
+    if not random and not all(term.is_grouping for term in model.design.random):
+        raise ModelError("With members() or gp() there is no single new group to predict for. Leave out random=False.")
+    if newdata is not None and weights is None and unsupported(fitted) == "se()":
+        raise ModelError("With se() a new response needs its own precision. Give weights, as 1 / its standard error².")
     if newdata is None:
         design, index, complete = model.design, model.index, np.ones(fitted.nobs, bool)
     else:
@@ -58,7 +62,7 @@ def predict_intervals(
     values, new_group = np.full((len(index), len(columns)), np.nan), np.zeros(len(index), bool)
     values[complete] = np.column_stack(columns)
     for term in design.random:
-        new_group[complete] |= term.codes < 0 if random else True
+        new_group[complete] |= term.unseen > 0 if random else True
     names = ["estimate", "std_error", "conf_low", "conf_high", "pred_low", "pred_high"]
     return pd.DataFrame(values, index, names).assign(new_group=new_group)
 
@@ -91,7 +95,7 @@ def _variances(fitted: Fitted, design: Design, random: bool, weights: Vector) ->
         x = fitted.problem.basis.map @ design.x
         mean = np.einsum("in,in->n", fitted.whitened_vcov @ x, x)
         pairs = zip(fitted.effects, design.random, strict=True)
-        total = mean + sum(np.square(each.factor.T @ term.values).sum(axis=0) for each, term in pairs)
+        total = mean + sum(each.variances(term) for each, term in pairs)
     return np.array([mean, total + (fitted.dispersion / weights if is_gaussian(fitted.model) else 0.0)]).clip(0)
 
 
@@ -111,6 +115,8 @@ def _moved(surface: Surface, x: Vector) -> Fitted:
 
 def _degrees_of_freedom(fitted: Fitted, variances: Callable[[Fitted], Matrix]) -> NDArray:
     """Satterthwaite's: from how each variance changes with one standard error along each direction."""
+    if unsupported(fitted):
+        return np.array(np.inf)
     surface = surface_for(fitted, fitted.reml)
 
     def at(x: Vector) -> Matrix:

@@ -153,8 +153,17 @@ class GaussianSurface(Surface):
         return float(u @ u) + dof * (ratio - 1 - math.log(ratio))
 
 
+def unsupported(fitted: Fitted) -> str | None:
+    """What a model holds that the surface has no coordinates for, if anything."""
+    if is_gaussian(fitted.model) and not fitted.model.family.has_scale:
+        return "se()"
+    return "gp()" if any(term.process for term in fitted.model.design.random) else None
+
+
 def obstacle(fitted: Fitted) -> str | None:
     """Why a fit has no maximum to measure from, if it has none. Some unbounded coefficients are no obstacle."""
+    if feature := unsupported(fitted):
+        return f'A model with {feature} has no profiles, nor Wald intervals for its variances. Use method="bootstrap".'
     if groups := fitted.separating_groups:
         return (
             f"The data are separated by {groups[0]}: no level has both outcomes, so its variance has no finite "

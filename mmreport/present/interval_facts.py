@@ -53,9 +53,9 @@ def rounded(row: Any) -> Limits:
     return Limits(shown[0].replace("NA", "undefined"), f"{shown[1]} to {shown[2]}".replace("NA", "not found"))
 
 
-def has_none(fitted: Fitted) -> bool:
-    """Whether the fit has no maximum from which to measure the variances."""
-    return obstacle(fitted) is not None
+def has_none(fitted: Fitted, intervals: Intervals) -> bool:
+    """Whether the variances can have no intervals by the method asked for."""
+    return not (fitted.converged or fitted.classic) if intervals == "bootstrap" else obstacle(fitted) is not None
 
 
 def shows_correlations(fitted: Fitted) -> bool:

@@ -46,8 +46,8 @@ def intervals(
 
 def with_intervals(table: Table, fitted: Fitted, wanted: Intervals, level: float) -> Table:
     """Put each SD's interval in the place of its variance, and a lone column of correlations' beside it."""
-    if has_none(fitted):
-        return table  # its note already says that the fit did not converge
+    if has_none(fitted, wanted):
+        return table
     found = variance_intervals(fitted, wanted, level)
     cells = {(row.kind == "correlation", row.group, _effect(row)): rounded(row) for row in found.itertuples()}
     spreads, heading = facts.spreads(fitted), f"{facts.confidence(level)} CI"
