@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,10 @@ class Margins:
         The predictors that are compared, and those that split the comparisons into families.
     scale : str
         "link", "response" or, for comparisons, "ratio".
+    slope : str, optional
+        The covariate, if the values are slopes or compare them.
+    adjust, pairs : optional
+        For comparisons: how they are adjusted, and the names of each one's two cells.
     """
 
     labels: pd.DataFrame
@@ -47,6 +52,10 @@ class Margins:
     by: list[str]
     method: str
     scale: str
+    level: float
+    slope: str | None = None
+    adjust: str | None = None
+    pairs: tuple[tuple[str, str], ...] = ()
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -78,7 +87,8 @@ def marginal_means(
     values = _tested(fitted, _linear(fitted, grid.averages(by + of)), method, level)
     if scale == "response":
         values = _transformed(values, response_link(fitted))
-    return Margins(grid.cells(by + of), values.drop(columns=["statistic", "p_value"]), grid, of, by, method, scale)
+    values = values.drop(columns=["statistic", "p_value"])
+    return Margins(grid.cells(by + of), values, grid, of, by, method, scale, level)
 
 
 def marginal_slopes(
@@ -97,7 +107,7 @@ def marginal_slopes(
     if at and grid.column(slope) in grid.columns(list(at)):
         by = grid.columns([*by, slope])
     values = _tested(fitted, _slopes(fitted, grid, by, slope, scale), method, level)
-    return Margins(grid.cells(by), values, grid, [], by, method, scale)
+    return Margins(grid.cells(by), values, grid, [], by, method, scale, level, grid.column(slope))
 
 
 def pairwise(
@@ -116,30 +126,26 @@ def pairwise(
     scale = one_of(scale or ("link" if slope else "response"), ("response", "link", "difference"), "scale")
     adjust, method, link = one_of(adjust, ADJUSTMENTS, "adjust"), df_method(fitted, df), response_link(fitted)
     grid, of, by = _lay_out(fitted, of, by, at)
-    labels, first, second = _pairs(grid, of, by)
+    pairs, first, second = _pairs(grid, of, by)
     if slope:
-        cells, scale = _slopes(fitted, grid, by + of, slope, scale), "link" if scale == "link" else "response"
+        slope, scale = grid.column(slope), "link" if scale == "link" else "response"
+        cells = _slopes(fitted, grid, by + of, slope, scale)
     else:
-        cells = _linear(fitted, grid.averages(by + of))
         ratio = "ratio" if link.name in ("log", "logit") else "link"
         scale = {"link": "link", "response": ratio, "difference": "response"}[scale]
+        cells = _linear(fitted, grid.averages(by + of))
         if scale == "response":
             eta = cells.estimate
             cells = cells._replace(estimate=link.inverse(eta), rows=link.slope(eta)[:, None] * cells.rows)
-    rows = _difference(cells.rows[first], cells.rows[second])
-    status = _status(fitted, rows)
-    if scale == "response" and link.name != "identity":  # what cannot be estimated cancels only on the link's scale
-        status = np.where(cells.status[first] != OK, cells.status[first], cells.status[second])
-    differences = _Linear(_difference(cells.estimate[first], cells.estimate[second]), rows, status)
+    differences = _differences(fitted, cells, first, second, linear=scale != "response" or link.name == "identity")
     values = _tested(fitted, differences, method, level)
-    families = values.groupby(values.index // (len(values) // len(grid.cells(by))))
+    families = values.groupby(first // len(grid.cells(of)))
     values = pd.concat([adjusted(family, adjust, level) for _, family in families])
     if scale == "ratio":
         values = _transformed(values, LINKS["log"])
-    mark = " / " if scale == "ratio" else " - "
-    names = pd.Series([mark.join(pair) for pair in zip(labels[first], labels[second], strict=True)], name="contrast")
-    families = grid.cells(by + of)[by].iloc[first].reset_index(drop=True).rename(columns={"contrast": "contrast_"})
-    return Margins(pd.concat([families, names], axis=1), values, grid, of, by, method, scale)
+    labels = grid.cells(by + of)[by].iloc[first].reset_index(drop=True).rename(columns={"contrast": "contrast_"})
+    labels["contrast"] = [(" / " if scale == "ratio" else " - ").join(pair) for pair in pairs]
+    return Margins(labels, values, grid, of, by, method, scale, level, slope, adjust, pairs)
 
 
 def response_link(fitted: Fitted) -> Link:
@@ -155,8 +161,8 @@ def _lay_out(fitted: Fitted, of: Names, by: Names, at: At) -> tuple[Grid, list[s
     return grid, [name for name in grid.columns(of) if name not in families], families
 
 
-def _pairs(grid: Grid, of: list[str], by: list[str]) -> tuple[NDArray, NDArray, NDArray]:
-    """Each cell's name within its family, and the two cells of each pair."""
+def _pairs(grid: Grid, of: list[str], by: list[str]) -> tuple[tuple[tuple[str, str], ...], NDArray, NDArray]:
+    """The names of each pair's two cells, and the positions of its first and of its second."""
     cells, families = grid.cells(of), len(grid.cells(by))
     if len(cells) < 2:
         raise ModelError("There is nothing to compare. Name a factor, or give a covariate values: at={'x': [0, 10]}.")
@@ -166,7 +172,7 @@ def _pairs(grid: Grid, of: list[str], by: list[str]) -> tuple[NDArray, NDArray, 
     names = [" ".join(map(cell_text, cell)) for cell in cells.itertuples(index=False)]
     starts = len(cells) * np.arange(families)[:, None]
     first, second = ((starts + within).ravel() for within in np.triu_indices(len(cells), 1))
-    return np.tile(np.array(names, object), families), first, second
+    return tuple(combinations(names, 2)) * families, first, second
 
 
 def cell_text(value: Any) -> str:
@@ -201,6 +207,13 @@ def _slopes(fitted: Fitted, grid: Grid, kept: list[str], covariate: str, scale: 
     steepness, bend = link.slope(eta), (link.slope(eta + nudge) - link.slope(eta - nudge)) / (2 * nudge)
     rows = steepness[:, None] * slopes.rows + (bend * slopes.estimate)[:, None] * means.rows
     return _Linear(steepness * slopes.estimate, rows, np.where(means.status == OK, slopes.status, means.status))
+
+
+def _differences(fitted: Fitted, cells: _Linear, first: NDArray, second: NDArray, linear: bool) -> _Linear:
+    """On the link's scale, what cannot be estimated in two cells may cancel between them."""
+    estimate, rows = (_difference(part[first], part[second]) for part in (cells.estimate, cells.rows))
+    either = np.where(cells.status[first] != OK, cells.status[first], cells.status[second])
+    return _Linear(estimate, rows, _status(fitted, rows) if linear else either)
 
 
 def _difference(first: NDArray, second: NDArray) -> NDArray:

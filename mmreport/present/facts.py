@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from weakref import WeakKeyDictionary
 
 from mmreport.inference.coefficients import coef_table
+from mmreport.inference.combinations import ASYMPTOTIC, KENWARD_ROGER, SATTERTHWAITE, df_method
 from mmreport.inference.record import Fitted
 from mmreport.model.variables import Term
 from mmreport.present.inline import Number, decimals_for, percent, to_place
@@ -14,7 +15,7 @@ INTERCEPT = "Intercept"
 DISCRETE_FAMILIES = ("poisson", "binomial")
 
 # A report asks for the estimates several times, and a large model's degrees of freedom take seconds.
-_KNOWN: WeakKeyDictionary[Fitted, dict[float, list["Estimate"]]] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Fitted, dict[tuple[float, str], list["Estimate"]]] = WeakKeyDictionary()
 
 _FAMILIES = {"gaussian": "Gaussian", "poisson": "Poisson", "gamma": "Gamma"}
 _SCALES = {"log": "log", "logit": "log-odds", "cloglog": "complementary log-log"}
@@ -54,21 +55,21 @@ class Spread:
     correlations: dict[str, float | None]  # None where the model has no such correlation
 
 
-def estimates(fitted: Fitted, level: float = 0.95) -> list[Estimate]:
+def estimates(fitted: Fitted, level: float = 0.95, df: str = SATTERTHWAITE) -> list[Estimate]:
     """Return the coefficients that have a finite estimate."""
     known = _KNOWN.setdefault(fitted, {})
-    if level not in known:
-        known[level] = _estimates(fitted, level)
-    return known[level]
+    if (level, df) not in known:
+        known[level, df] = _estimates(fitted, level, df)
+    return known[level, df]
 
 
-def _estimates(fitted: Fitted, level: float) -> list[Estimate]:
-    table = coef_table(fitted, level=level).drop(index=list(fitted.unbounded))
-    table = table.assign(name=table.index, place=_places(list(table["std_error"])))
+def _estimates(fitted: Fitted, level: float, df: str) -> list[Estimate]:
+    table = coef_table(fitted, level, df).drop(index=list(fitted.unbounded))
+    table = table.assign(name=table.index, place=places(list(table["std_error"])))
     return [Estimate(**row) for row in table[[field.name for field in fields(Estimate)]].to_dict("records")]
 
 
-def _places(std_errors: list[float]) -> list[int]:
+def places(std_errors: list[float]) -> list[int]:
     """Give each standard error three significant digits, or from two to four if that lines it up with the rest."""
     wanted = [decimals_for(error, 3) for error in std_errors]
     common = statistics.median_low(wanted or [0])
@@ -129,12 +130,17 @@ def method(fitted: Fitted) -> str:
     return "maximum likelihood (Laplace approximation)" if approximate else "maximum likelihood"
 
 
-def inference_method(fitted: Fitted, found: list[Estimate]) -> str:
-    """Name the tests and intervals of the coefficients."""
-    if all(math.isinf(estimate.df) for estimate in found):
-        return "Tests and intervals are by Wald's method"
-    source = "Satterthwaite" if fitted.model.design.random else "the residual"
-    return f"Tests and intervals use {source} degrees of freedom"
+def inference_method(fitted: Fitted, df: str = SATTERTHWAITE, tests: bool = True) -> str:
+    """Name the method behind intervals, and their tests if they have any."""
+    subject, source = "Tests and intervals" if tests else "Intervals", df_source(fitted, df)
+    return f"{subject} use {source} degrees of freedom" if source else f"{subject} are by Wald's method"
+
+
+def df_source(fitted: Fitted, df: str) -> str:
+    """Say whose degrees of freedom are used; nothing if they are infinite."""
+    names = {SATTERTHWAITE: "Satterthwaite", KENWARD_ROGER: "Kenward–Roger", ASYMPTOTIC: ""}
+    name = names[df_method(fitted, df)]
+    return name if fitted.model.design.random or not name else "the residual"
 
 
 def on_scale(fitted: Fitted) -> str:

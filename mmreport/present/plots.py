@@ -3,6 +3,7 @@
 from mmreport.present.effect_plots import coefficients, random_effects
 from mmreport.present.figure import figure
 from mmreport.present.group_plots import group_fits
+from mmreport.present.margin_plots import effects
 from mmreport.present.profile_plots import profiles
 from mmreport.present.residual_plots import normal_quantiles, residuals
 from mmreport.present.style import PALETTE, literal, scale_color, scale_fill, theme
@@ -10,6 +11,7 @@ from mmreport.present.style import PALETTE, literal, scale_color, scale_fill, th
 __all__ = [
     "PALETTE",
     "coefficients",
+    "effects",
     "figure",
     "group_fits",
     "literal",

@@ -8,18 +8,32 @@ from itertools import groupby
 import mmreport
 from mmreport.inference.record import Fitted
 from mmreport.present import effects, facts
+from mmreport.present.comparisons import comparison_sentences as comparison
+from mmreport.present.comparisons import deletions_sentences as deletions
 from mmreport.present.facts import INTERCEPT, Spread
 from mmreport.present.inline import count, fixed, join, significant
 from mmreport.present.interval_sentences import bootstrap, icc, r_squared, variance_intervals
+from mmreport.present.margins import means_sentences as marginal_means
+from mmreport.present.margins import pairwise_sentences as pairwise
+from mmreport.present.margins import slopes_sentences as marginal_slopes
+from mmreport.present.term_tests import anova_sentences as anova
+from mmreport.present.term_tests import hypothesis_sentence as hypothesis
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
 
 __all__ = [
+    "anova",
     "bootstrap",
+    "comparison",
     "convergence",
     "data",
+    "deletions",
     "estimates",
+    "hypothesis",
     "icc",
+    "marginal_means",
+    "marginal_slopes",
     "model",
+    "pairwise",
     "r_squared",
     "residuals",
     "variance_components",
@@ -92,12 +106,12 @@ def convergence(fitted: Fitted) -> Text:
     return Text("The fit converged to a maximum of the likelihood, and is not singular.")
 
 
-def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8) -> Block:
+def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8, *, df: str = "satterthwaite") -> Block:
     """Put the first `limit` coefficients into words: in the data's units, or as rate or odds ratios.
 
     The intercept is described only when it is the sole coefficient. Unbounded coefficients are never described.
     """
-    found = facts.estimates(fitted, level)
+    found = facts.estimates(fitted, level, df)
     chosen = [estimate for estimate in found if estimate.name != INTERCEPT] or found
     if not chosen:
         reason = "No fixed effect has a finite estimate." if fitted.unbounded else "The model has no fixed effects."

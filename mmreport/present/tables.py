@@ -10,17 +10,31 @@ import pandas as pd
 from mmreport.errors import ModelError
 from mmreport.inference.record import Fitted
 from mmreport.present import facts, inline
+from mmreport.present.comparisons import comparison_table as comparison
+from mmreport.present.comparisons import deletions_table as deletions
 from mmreport.present.facts import INTERCEPT, Estimate, Spread
 from mmreport.present.interval_tables import intervals, predictions, variance_partition, with_intervals
+from mmreport.present.margins import means_table as marginal_means
+from mmreport.present.margins import pairwise_table as pairwise
+from mmreport.present.margins import slopes_table as marginal_slopes
 from mmreport.present.ratios import as_ratio, ratio_name
 from mmreport.present.table import Column, Table
+from mmreport.present.term_tests import anova_table as anova
+from mmreport.present.term_tests import hypothesis_table as hypothesis
 
 __all__ = [
+    "anova",
     "coefficients",
+    "comparison",
+    "deletions",
     "fit_statistics",
     "groups",
+    "hypothesis",
     "intervals",
+    "marginal_means",
+    "marginal_slopes",
     "messages",
+    "pairwise",
     "predictions",
     "ratios",
     "table",
@@ -67,9 +81,11 @@ def table(
     return Table([_column(name, values, formats.get(name)) for name, values in frame.items()], caption, note, label)
 
 
-def coefficients(fitted: Fitted, level: float = 0.95, *, label: str | None = "coefficients") -> Table:
-    """Tabulate the fixed effects with their standard errors, tests and intervals at the confidence `level`."""
-    found = facts.estimates(fitted, level)
+def coefficients(
+    fitted: Fitted, level: float = 0.95, *, df: str = "satterthwaite", label: str | None = "coefficients"
+) -> Table:
+    """Tabulate the fixed effects with their tests and intervals. `df` and `level` are as in ``fit.coef_table``."""
+    found = facts.estimates(fitted, level, df)
     by_name = {estimate.name: estimate for estimate in found}
     names = list(fitted.fixef.index)
 
@@ -86,7 +102,7 @@ def coefficients(fitted: Fitted, level: float = 0.95, *, label: str | None = "co
         column("t" if has_df else "z", lambda row: inline.fixed(row.statistic)),
         column("p", lambda row: inline.p_value(row.p_value, named=False)),
     ]
-    return Table(columns, f"Fixed effects{facts.on_scale(fitted)}", _coefficient_note(fitted, found), label)
+    return Table(columns, f"Fixed effects{facts.on_scale(fitted)}", _coefficient_note(fitted, df), label)
 
 
 def ratios(fitted: Fitted, level: float = 0.95, *, label: str | None = "ratios") -> Table:
@@ -162,8 +178,8 @@ def groups(fitted: Fitted, *, label: str | None = "groups") -> Table:
     )
 
 
-def _coefficient_note(fitted: Fitted, found: list[Estimate]) -> str:
-    notes = [f"{facts.inference_method(fitted, found)}."]
+def _coefficient_note(fitted: Fitted, df: str) -> str:
+    notes = [f"{facts.inference_method(fitted, df)}."]
     if fitted.unbounded:
         notes.append("An unbounded term has no finite estimate, because of separation.")
     if fitted.redundant:
