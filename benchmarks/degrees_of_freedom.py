@@ -29,16 +29,16 @@ def insteval() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    print("| Kenward-Roger table, ms | mmreport | lmerTest with pbkrtest | Ratio |\n|---|--:|--:|--:|")
-    for name, case in MODELS.items():
-        data = case.data()
-        here = ours(mm.fit(case.formula, data), "kenward-roger")
-        prepare = f"library(pbkrtest); m <- lmerTest::lmer({case.formula}, d)"
-        there = seconds_in_r('coef(summary(m, ddf = "Kenward-Roger"))', data, prepare)
-        print(f"| {name} | {here * 1000:,.2f} | {there * 1000:,.0f} | {there / here:,.0f} |", flush=True)
     fit = mm.fit("y ~ service * factor(dept) + (1 | s) + (1 | d)", insteval())
     for df in ("satterthwaite", "kenward-roger"):
         print(f"InstEval, {df}: {ours(fit, df):.2f} s")
     print(f"InstEval, Type III table given the above: {seconds(fit.anova):.2f} s")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"Peak memory of this process: {peak / 2**20:,.0f} MB")
+    print("\n| Kenward-Roger table, ms | mmreport | lmerTest with pbkrtest | Ratio |\n|---|--:|--:|--:|")
+    for name, case in MODELS.items():
+        data = case.data()
+        here = ours(mm.fit(case.formula, data), "kenward-roger")
+        prepare = f"library(pbkrtest); m <- lmerTest::lmer({case.formula}, d)"
+        there = seconds_in_r('coef(summary(m, ddf = "Kenward-Roger"))', data, prepare)
+        print(f"| {name} | {here * 1000:,.2f} | {there * 1000:,.0f} | {there / here:,.0f} |", flush=True)

@@ -41,7 +41,10 @@ def df_method(fitted: Fitted, df: str) -> str:
         )
     if method == KENWARD_ROGER and not fitted.reml:
         raise ModelError("Kenward and Roger's method needs a REML fit. Fit again without reml=False, or leave df out.")
-    return method if is_gaussian(fitted.model) else ASYMPTOTIC
+    if method == KENWARD_ROGER and any(term.process for term in fitted.model.design.random):
+        raise ModelError("Kenward and Roger's method cannot allow for the length scale of gp(). Leave df out.")
+    estimates_variance = fitted.model.family.has_scale or fitted.model.design.random
+    return method if is_gaussian(fitted.model) and estimates_variance else ASYMPTOTIC
 
 
 def wobble_of(fitted: Fitted, method: str) -> Wobble:
@@ -108,7 +111,7 @@ def joint_test(fitted: Fitted, rows: Matrix, method: str, null: Any = 0.0) -> Jo
     axes, triangle = np.linalg.qr(rows.T)  # the rows may be in very different units
     distance = np.linalg.solve(triangle.T, rows @ fitted.optimum.beta - null)
     wald = float(distance @ np.linalg.solve(axes.T @ found.adjusted @ axes, distance))
-    if method == ASYMPTOTIC:
+    if not found.changes.any():
         return JointTest(q, np.inf, wald, special.chdtrc(q, wald))
     # These combinations are uncorrelated and have variance 1.
     root = np.linalg.cholesky(axes.T @ found.vcov @ axes)

@@ -18,6 +18,7 @@ def is_nested(small: Model, large: Model) -> bool:
     return (
         (families[0] == families[1] or families == ("poisson", "negative_binomial"))
         and small.family.link.name == large.family.link.name
+        and small.family.has_scale <= large.family.has_scale
         and np.array_equal(small.weights, large.weights)
         and fixed_within(small, large)
         and random_within(small, large)
@@ -43,6 +44,8 @@ def _blocks(model: Model) -> Iterator[tuple[RandomTerm, Matrix]]:
 
 
 def _block_within(inner: RandomTerm, columns: Matrix, outer: RandomTerm, wider: Matrix) -> bool:
+    if not (inner.is_grouping and outer.is_grouping):
+        return _same_weights(inner, outer) and _spans(wider, columns)
     if _same_groups(inner.codes, outer.codes):
         return _spans(wider, columns)
     # (1 | g:f) is (f | g) with equal variances and no correlations.
@@ -54,6 +57,14 @@ def _block_within(inner: RandomTerm, columns: Matrix, outer: RandomTerm, wider: 
         and _same_groups(inner.codes, pd.factorize(outer.codes.astype(np.int64) * len(wider) + kinds)[0])
         and _spans(wider, (kinds == np.arange(kinds.max() + 1)[:, None]) * 1.0)
     )
+
+
+def _same_weights(first: RandomTerm, second: RandomTerm) -> bool:
+    """Whether two terms weigh the same levels alike, and correlate them in the same way if at all."""
+    a, b = first.process, second.process
+    if (a or b) and not (a and b and a.settings == b.settings and np.array_equal(a.positions, b.positions)):
+        return False
+    return first.weights.shape == second.weights.shape and not (first.weights != second.weights).nnz
 
 
 def _same_groups(first: NDArray, second: NDArray) -> bool:

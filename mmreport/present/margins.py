@@ -89,6 +89,7 @@ def conditions(fitted: Fitted, found: Margins) -> str:
     over = [code(name) for name in found.grid.averaged(shown)]
     held = [f"{code(n)} at {_held(v[0])}" for n, v in values.items() if n not in shown and len(v) == 1]
     link = response_link(fitted).name
+    held += [f"{code(term.group)} at zero" for term in fitted.model.design.random if term.process]
     held += ["the random effects at zero"] * bool(fitted.model.design.random and link != "identity")
     scale = facts.on_scale(fitted) if found.scale != "link" else ""
     parts = [f"are averaged equally over {join(over)}{scale}"] * bool(over) + [f"hold {join(held)}"] * bool(held)

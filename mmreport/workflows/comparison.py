@@ -17,6 +17,7 @@ from mmreport.replicate import Progress, repeat
 from mmreport.replicate.repetition import root_seed
 
 _TIE = 1e-5  # deviances this close are equal; under the null many statistics are 0
+_DENSITIES = ("gaussian", "gamma")
 _COLUMNS = ["formula", "family", "n_parameters", "loglik", "aic", "bic", "converged"]
 _COLUMNS += ["against", "statistic", "df", "p_value", "boundary"]
 
@@ -115,7 +116,7 @@ def _incomparable(first: Fitted, second: Fitted) -> str | None:
         )
     if not same_response:
         return f"their responses differ ({a.response} and {b.response}). Fit both to the same values, in one order."
-    if a.family.has_scale != b.family.has_scale:
+    if (a.family.name in _DENSITIES) != (b.family.name in _DENSITIES):
         return f"a {a.family.name} likelihood and a {b.family.name} one are a density and a probability. Use one kind."
     if not np.array_equal(a.weights, b.weights) and not (is_gaussian(a) and is_gaussian(b)):
         return "their weights differ, so they count the rows differently. Fit both with the same weights."

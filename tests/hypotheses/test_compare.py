@@ -100,3 +100,29 @@ def test_failed_draws_are_counted():
     data = {"n": [0] * 11 + [1], "x": [-1, 1, 0] * 4}  # many simulated responses are all zero
     fits = [mm.fit(formula, data, "poisson") for formula in ("n ~ 1", "n ~ x")]
     assert 8 < mm.compare(*fits, bootstrap=50, seed=0, workers=1)["failed"].iloc[1] < 30
+
+
+TEAMS = DATA.assign(team=[f"p{g},q{h}" for g, h in zip(DATA["g"], DATA["h"], strict=True)], error=DATA["w"] ** -0.5)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ a + x + (1 | members(team))",
+        "y ~ a + x + gp(x, k=10)",
+        "se(y, error) ~ a + x + (1 | g)",
+        "se(y, error) ~ a + x",
+    ],
+)
+def test_memberships_processes_and_known_errors(formula):
+    fit, less = mm.fit(formula, TEAMS), mm.fit(formula.replace("a + ", ""), TEAMS)
+    assert_allclose(mm.compare(less, fit)["statistic"].iloc[1], fit.drop1().loc["a", "statistic"], rtol=1e-4)
+    assert mm.compare(less, fit, bootstrap=2, seed=0, workers=1)["failed"].iloc[1] == 0
+    assert mm.compare(less, mm.fit("y ~ a + x + b + (1 | h)", TEAMS))["p_value"].isna().all()
+    assert_allclose(fit.anova().loc["x", "p_value"], fit.marginal_slopes("x")["p_value"].item(), rtol=1e-5)
+    assert ("at zero" in mm.plots.effects(fit, "x", "a").caption) == ("gp" in formula)
+    if "gp" in formula:
+        with pytest.raises(mm.ModelError, match="length scale"):
+            fit.anova(df="kenward-roger")
+    else:
+        assert_allclose(fit.anova(df="kenward-roger")["statistic"], fit.anova()["statistic"], rtol=0.03)
