@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mmreport.core.threads import blas_threads
 from mmreport.core.views import Matrix
 from mmreport.core.whiten import whiten
 from mmreport.errors import one_of
-from mmreport.inference.combinations import SATTERTHWAITE, JointTest, df_method, joint_test
+from mmreport.inference.combinations import SATTERTHWAITE, JointTest, df_method, joint_test, wobble_of
 from mmreport.inference.engine import is_gaussian
 from mmreport.inference.record import Fitted
 from mmreport.model.variables import Term, Variable
@@ -24,9 +25,11 @@ from mmreport.model.variables import Term, Variable
 def anova(fitted: Fitted, type: int = 3, df: str = SATTERTHWAITE) -> pd.DataFrame:
     """Test each fixed term: by F in a Gaussian model, and by Wald's chi-square otherwise."""
     type, method = one_of(type, (2, 3), "type"), df_method(fitted, df)
-    space = _Space(fitted, type)
     terms = [term for term in fitted.model.terms.values() if term.variables]
-    tests = [joint_test(fitted, space.hypothesis(term), method) for term in terms]
+    wobble_of(fitted, method)  # first, for its factorisations may be worth many threads
+    with blas_threads(len(fitted.fixef)):
+        space = _Space(fitted, type)
+        tests = [joint_test(fitted, space.hypothesis(term), method) for term in terms]
     table = pd.DataFrame(tests, pd.Index([term.label for term in terms], name="term"), JointTest._fields, float)
     return table.astype({"num_df": int})
 
