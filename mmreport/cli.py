@@ -6,6 +6,7 @@ modules are imported inside those functions, so that ``--help`` answers at once.
 
 import argparse
 import contextlib
+import dataclasses
 import io
 import json
 import os
@@ -120,9 +121,13 @@ def _status_line() -> Iterator[Callable[[str], None]]:
 
 
 def _fit_model(options: argparse.Namespace, **extra: Any) -> "Fit":
+    from mmreport.data.options import Options
+    from mmreport.data.reading import file_table
+
+    reading = Options(**{field.name: getattr(options, field.name) for field in dataclasses.fields(Options)})
     return mmreport.fit(
         options.formula,
-        options.data,
+        file_table(options.data, reading),
         family=options.family,
         link=options.link,
         reml=False if options.ml else None,
@@ -184,7 +189,7 @@ def _add_output_options(parser: argparse.ArgumentParser, default: str) -> None:
 
 
 def _with_model_options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
-    parser.add_argument("data", metavar="DATA", help="a table, such as a CSV file")
+    parser.add_argument("data", metavar="DATA", help="a CSV, Excel, ODS, Parquet, SPSS, Stata or R file")
     parser.add_argument("formula", metavar="FORMULA", help='in quotes, such as "y ~ x + (1 | group)"')
     model = parser.add_argument_group("model")
     model.add_argument(
@@ -202,7 +207,31 @@ def _with_model_options(parser: argparse.ArgumentParser) -> argparse.ArgumentPar
         default=[],
         help="how to code a factor, such as dose=sum; repeat it for each factor",
     )
+    _add_reading_options(parser)
     return parser
+
+
+def _add_reading_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "reading the file", "Each makes a choice that is otherwise the reader's."
+    ).add_argument
+    add("--sheet", metavar="NAME", help="the worksheet, by name or by position from 1")
+    add("--header", type=int, metavar="ROW", help="the row of column names, counted from 1")
+    add("--skip-rows", type=_row_numbers, action="extend", metavar="ROWS", help="rows to leave out, such as 2,51")
+    add("--delimiter", metavar="MARK", help="comma, semicolon, tab, bar, space or any one character")
+    add("--encoding", metavar="NAME", help="such as cp1250 (default: UTF-8, UTF-16 or Windows-1252)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--missing", action="append", metavar="MARK", help="what marks a missing value; repeat it for each mark")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read a date such as 01/02/2024")
+    add("--letter-case", choices=["keep", "merge"], help="what to do with labels that differ only in case")
+    add("--no-value-labels", dest="value_labels", action="store_false", help="keep the codes of SPSS or Stata columns")
+
+
+def _row_numbers(text: str) -> list[int]:
+    try:
+        return [int(number) for number in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of row numbers, as in 2,51") from None
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -53,7 +53,7 @@ def test_impossible_models(formula, options, message):
         ("Reaction ~ Days", edited("Days", -np.inf).iloc[3:], {}, "Days is -inf in row 5"),
         ("Reaction ~ Days", edited("Days", "five"), {}, "'Days'.* row 5 has 'five'"),
         ("Reaction ~ mass", SLEEP.assign(mass=(SLEEP.row / 7).astype(str)), {}, "numbers stored as text"),
-        ("Reaction ~ date", SLEEP, {}, "count of days"),
+        ("Reaction ~ wait", SLEEP.assign(wait=SLEEP.date - SLEEP.date[0]), {}, "count of days"),
         ("Reaction ~ log(Days)", SLEEP, {}, r"log\(Days\) is infinite or undefined in row 0 \(18 rows.*log1p"),
         ("Reaction ~ sqrt(Subject)", SLEEP, {}, "Subject must be numeric"),
         ("Subject ~ Days", SLEEP, {}, "gaussian family needs numbers"),

@@ -1,44 +1,30 @@
-"""From a path to the text in it."""
+"""From a path to the bytes and the text in it."""
 
 import gzip
+import io
 import zlib
 from pathlib import Path
+from typing import BinaryIO
 
+from mmreport.data.options import option
 from mmreport.data.table import suggest
 from mmreport.errors import DataError
 
-_GZIP = b"\x1f\x8b"
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "an Excel workbook or another zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"PAR1": "a Parquet file",
-    b"$FL2": "an SPSS file",
-    b"<stata_dta>": "a Stata file",
-    b"X\n\x00": "an R data file",
-    b"RDX": "an R data file",
-    b"%PDF": "a PDF document",
-}
+MAX_FILE_BYTES = 2**30
+_PIECE = 2**24
+# With every encoding as a candidate, short Windows-1252 files come back garbled.
+_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 
 
-def read_text(path: Path) -> str:
-    """Return the text of a file, which may be gzipped, with plain line endings."""
-    raw = _read_bytes(path)
-    kind = next((kind for magic, kind in _OTHER_FORMATS.items() if raw.startswith(magic)), None)
-    text = None if kind else _decode(raw)
-    if text is None or "\0" in text:
-        raise DataError(
-            f"{path.name} is {kind or 'not text in UTF-8, UTF-16 or Windows-1252'}, which cannot be read. "
-            "Save it as CSV, or read it with pandas and pass the frame."
-        )
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
+    """Return the contents of a file, unpacked if it is gzipped."""
     try:
         if path.is_dir():
-            raise DataError(f"{path} is a folder. Give the path of a CSV file inside it.")
-        raw = path.read_bytes()
-        return gzip.decompress(raw) if raw.startswith(_GZIP) else raw
+            raise DataError(f"{path} is a folder. Give the path of a file inside it.")
+        check_size(path.stat().st_size, path.name)
+        with path.open("rb") as file:
+            raw = _within_limit(file, path.name)
+        return _within_limit(gzip.open(io.BytesIO(raw)), path.name) if raw.startswith(b"\x1f\x8b") else raw
     except FileNotFoundError:
         nearest = suggest(path.name, [other.name for other in path.parent.glob("*")])
         raise DataError(f"There is no file {path}.{nearest} Check the name and the working folder.") from None
@@ -48,12 +34,42 @@ def _read_bytes(path: Path) -> bytes:
         raise DataError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
 
 
-def _decode(raw: bytes) -> str | None:
-    try:
-        return raw.decode("utf-8")
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
+def _within_limit(file: BinaryIO | gzip.GzipFile, source: str) -> bytes:
+    pieces: list[bytes] = []
+    size = 0
+    while piece := file.read(_PIECE):
+        check_size(size := size + len(piece), source)
+        pieces.append(piece)
+    return b"".join(pieces)
 
-        # With every encoding as a candidate, short Windows-1252 files come back garbled.
-        best = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-        return None if best is None else str(best)
+
+def check_size(size: int, source: str) -> None:
+    """Refuse a file that holds more bytes than the limit."""
+    if size > MAX_FILE_BYTES:
+        raise DataError(
+            f"{source} holds more than {MAX_FILE_BYTES / 2**30:g} GB, which is the limit for a file. Save only the "
+            "columns that the model needs, or read them with pandas or polars and pass the frame."
+        )
+
+
+def decode(raw: bytes, encoding: str | None, source: str) -> tuple[str, list[str]]:
+    """Return text with plain line endings, and a note of its encoding unless that is UTF-8."""
+    from charset_normalizer import from_bytes
+
+    candidates = [encoding] if encoding else list(_ENCODINGS)
+    # A table is not prose, so no amount of punctuation may count against an encoding, nor outvote valid UTF-8.
+    matches = from_bytes(raw, cp_isolation=candidates, threshold=float("inf"), preemptive_behaviour=False)
+    best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+    if best is None:
+        raise DataError(
+            f"{source} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as CSV in UTF-8, or name "
+            f"its encoding, as with {option('encoding', 'cp1250')}."
+        )
+    text = str(best).removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise DataError(f"{source} is not text: line {line} has a NUL character. Remove it, or save the table as CSV.")
+    name = _ENCODINGS.get(best.encoding, best.encoding)
+    return text, [] if name == "UTF-8" or raw.isascii() else [f"The text was read as {name}."]

@@ -1,39 +1,77 @@
-"""Delimited text files."""
+"""One reader for every kind of file."""
 
-import csv
-import io
 import os
-import re
-from collections import Counter
-from dataclasses import astuple
+from collections.abc import Iterable
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from mmreport.data.decoding import read_text
-from mmreport.data.factor import Column, Factor
-from mmreport.data.table import UNDECIDED, Rows, Table, convert, frame_table
-from mmreport.data.text import Dialect, Text
+from mmreport.data.decoding import read_bytes
+from mmreport.data.factor import Column, Factor, label_text
+from mmreport.data.options import Options
+from mmreport.data.table import READING, Measured, Rows, Table, frame_table
+from mmreport.data.text import Text
 from mmreport.errors import DataError
 
-_DELIMITERS = "\t;,"
-_QUOTED = re.compile(r'"[^"]*"')
-_SUMMARY = re.compile(r"\s*(?:(?:grand )?totals?|sum|mean|average):?\s*", re.IGNORECASE)
+# The contents decide, because programs give names such as .xls to text.
+_SIGNATURES = {
+    "workbook": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+    "Parquet": (b"PAR1\x15",),
+    "SPSS": (b"$FL2", b"$FL3"),
+    "Stata": (b"<stata_dta>", *(bytes([version, order, 1]) for version in range(104, 116) for order in (1, 2))),
+    "R": (b"X\n\x00\x00", b"RDX2\n", b"RDX3\n"),
+    "PDF": (b"%PDF-",),
+}
+_R_SUFFIXES = (".rds", ".rda", ".rdata")  # R may also pack these with bzip2 or xz
 
 
-def read_table(path: str | os.PathLike) -> pd.DataFrame:
-    """Read a file of comma-, semicolon- or tab-separated values, which may be gzipped.
+def read_table(
+    path: str | os.PathLike,
+    *,
+    sheet: str | int | None = None,
+    header: int | None = None,
+    skip_rows: int | Iterable[int] = (),
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    missing: str | float | Iterable[str | float] | None = None,
+    date_order: str | None = None,
+    letter_case: str | None = None,
+    value_labels: bool = True,
+) -> pd.DataFrame:
+    """Read delimited text, an Excel or ODS workbook, or a Parquet, SPSS, Stata or R file.
 
     A column of numbers becomes numeric, unless that could merge or lose identifiers such as ``007``. Such a column
-    stays text, and a formula reads it as it would read the file.
+    stays text, as does one with a fault, and a formula reads or refuses it as it would in the file. A fit of the frame
+    states the reader's choices in ``fit.model.notes``. Each keyword makes one of those choices instead.
 
     Parameters
     ----------
     path : str or path
-        The file. Its first row names the columns.
+        The file, which may be gzipped.
+    sheet : str or int, optional
+        The name of a worksheet, or its position counted from 1; also a data frame in an R workspace.
+    header : int, optional
+        The row that names the columns. Rows are counted from 1, as a spreadsheet shows them.
+    skip_rows : int or list of int, optional
+        Rows to leave out, such as those of units or totals.
+    delimiter : str, optional
+        One character, or "comma", "semicolon", "tab", "bar" or "space".
+    encoding : str, optional
+        Such as "cp1250". By default UTF-8, UTF-16 or Windows-1252.
+    decimal : {".", ","}, optional
+        The decimal mark. The other is then a thousands mark.
+    missing : str, number or list, optional
+        What marks a missing value besides an empty cell, in place of the usual marks.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        How to read a date such as 01/02/2024.
+    letter_case : {"keep", "merge"}, optional
+        What to do with labels that differ only in case, which are otherwise refused.
+    value_labels : bool
+        Whether labelled codes become factors, or stay numbers.
 
     Returns
     -------
@@ -42,108 +80,96 @@ def read_table(path: str | os.PathLike) -> pd.DataFrame:
     Raises
     ------
     DataError
-        If the file is missing, is not delimited text, or has repeated names or ragged rows.
+        If the file cannot be read, or has repeated names, ragged rows, or a row of units or totals.
     """
-    table = file_table(Path(path))
-    columns, undecided = {}, {}
+    options = Options(
+        sheet, header, skip_rows, delimiter, encoding, decimal, missing, date_order, letter_case, value_labels
+    )
+    table = file_table(path, options)
+    columns, dialects, notes = {}, {}, dict(table.column_notes)
     for position, name in enumerate(table.names):
-        text = convert(table.fetch(position), name, "any", table.rows, table.dialects[name])
-        assert isinstance(text, Text)
-        if text.depends_on_role:
-            columns[name] = _plain(text.cells.keep(np.flatnonzero(text.cells.levels != "")))
-            undecided[name] = astuple(table.dialects[name])
-        else:
-            columns[name] = _plain(text.read("any"))
+        column = table.fetch(position)
+        if isinstance(column, Measured):
+            column, notes[name] = column.values, column.notes(name)
+        elif isinstance(column, Text):
+            text, notes[name] = column, []
+            if (column := _settled(text, notes[name])) is None:
+                column, notes[name], dialects[name] = _undecided(text), [], astuple(text.dialect)  # type: ignore[arg-type]
+        columns[name] = column
     frame = pd.DataFrame(columns)
-    if undecided:
-        frame.attrs[UNDECIDED] = undecided
+    reading = {"notes": table.notes, "column_notes": {k: v for k, v in notes.items() if v}, "dialects": dialects}
+    if any(reading.values()):
+        frame.attrs[READING] = reading
     return frame
+
+
+def _settled(text: Text, notes: list[str]) -> Any:
+    """Return a column's values, or None if they must wait for a formula, which may not even use them."""
+    if text.depends_on_role:
+        return None
+    try:
+        return text.as_dates(notes) if text.contents.has_certain_dates else _plain(text.read("any", notes))
+    except DataError:
+        return None
+
+
+def _undecided(text: Text) -> pd.Series:
+    return _plain(text.cells.keep(np.flatnonzero(text.cells.levels != "")))
 
 
 def _plain(column: Column) -> Any:
     if not isinstance(column, Factor):
         return column
-    return pd.Series(column.spread(column.levels.astype(object), None).tolist())
+    levels = pd.Series([*column.levels.tolist(), *[None] * bool((column.codes < 0).any())])
+    return levels.take(column.codes).reset_index(drop=True)
 
 
 def as_table(data: Any) -> Table:
     """View a frame, a dict of columns or the file at a path as a table."""
-    return file_table(Path(data)) if isinstance(data, str | os.PathLike) else frame_table(data)
+    if isinstance(data, Table):
+        return replace(data, notes=list(data.notes), dates=[])
+    return file_table(data, Options()) if isinstance(data, str | os.PathLike) else frame_table(data)
 
 
-def file_table(path: Path) -> Table:
-    """Read a file as a table of text."""
-    text = read_text(path.expanduser())
-    header = text.lstrip().partition("\n")[0]
-    delimiter = _delimiter(text.lstrip())
-    quotes_text = '"NA"' in text or not _QUOTED.sub("", header).strip(delimiter + " ")
-    if quotes_text and "NA" in text:
-        bare = re.compile(rf'("[^"]*")|(?<![^{delimiter}\n])NA(?![^{delimiter}\n])')
-        text = bare.sub(r"\1", text)
-    cells, lines = _split(text, delimiter, path.name)
-    names = _names(cells[0], path.name)
-    if len(names) == 1 and 1 < len(names[0].split()) == len(cells[-1, 0].split()):
-        raise DataError(f"{path.name} seems to be separated by spaces. Save it with commas, semicolons or tabs.")
-    rows = Rows(len(cells) - 1, None, path.name, lines[1:])
-    _refuse_summary_row(cells[1:], rows)
-    dialect = Dialect(_decimal_mark(text, delimiter), quotes_text)
-    return Table(names, cells[1:].T.__getitem__, rows, dict.fromkeys(names, dialect))
-
-
-def _delimiter(text: str) -> str:
-    """Choose the mark that splits most of the first lines as it splits the header."""
-    header, *lines = _QUOTED.sub("", text[:100_000]).split("\n")[:50]
-    marks = [mark for mark in _DELIMITERS if mark in header]
-    return max(marks, key=lambda mark: sum(line.count(mark) == header.count(mark) for line in lines), default=",")
-
-
-def _decimal_mark(text: str, delimiter: str) -> str:
-    if delimiter == "," or "," not in text:
-        return "."
-    # Between tabs, 1,234 is as likely to be a thousand, so it is no evidence.
-    doubtful = "" if delimiter == ";" else r"(?![1-9]\d{0,2},\d{3}\b)"
-    number = rf'[{delimiter}\n][ "]*[-+]?{doubtful}\d+,\d+(?:[eE][-+]?\d+)?[ "]*(?![^{delimiter}\n])'
-    return "," if re.search(number, text) else "."
-
-
-def _split(text: str, delimiter: str, source: str) -> tuple[NDArray, NDArray]:
-    """Return the cells of the rows that hold anything, and the line on which each of those rows ends."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    cells: list[str] = []
-    lines: list[int] = []
-    width = 0
+def file_table(path: str | os.PathLike, options: Options) -> Table:
+    """Read a file as a table whose columns wait for their roles."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise DataError(f"The file must be given by its path, such as 'birds.csv', not by {path!r:.60}.")
+    file = Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises for ~$birds.xlsx)
     try:
-        for row in reader:
-            if not "".join(row).strip():
-                continue
-            width = width or len(row)
-            if len(row) != width:
-                raise DataError(
-                    f"Row {reader.line_num} of {source} has {len(row)} cells, but the header has {width}. Put the "
-                    f"column names in the first row, make the rows equally long, and quote cells with {delimiter!r}."
-                )
-            cells += row
-            lines.append(reader.line_num)
-    except csv.Error:
-        row_number = lines[-1] + 1 if lines else 1
-        raise DataError(f"Row {row_number} of {source} has a stray quotation mark. Close or remove it.") from None
-    if len(lines) < 2:
-        raise DataError(f"{source} is empty: it has no rows of data. It needs a row of column names, then the data.")
-    return np.array(cells, object).reshape(-1, width), np.array(lines)
+        table = _read(read_bytes(file), file, options)
+    except MemoryError:
+        raise DataError(f"{file.name} does not fit in memory. Save only the columns that the model needs.") from None
+    if options.skip_rows and table.rows.lines is not None:
+        rows = ", ".join(map(label_text, sorted(options.skip_rows)[:20])) + ", ..." * (len(options.skip_rows) > 20)
+        table.notes.append(f"These rows of the file were left out on request: {rows}.")
+    return table
 
 
-def _names(header: NDArray, source: str) -> list[str]:
-    names = [name.strip() or f"column_{position}" for position, name in enumerate(header, 1)]
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise DataError(f"{source} has {count} columns named {name!r}. Give each its own name in the first row.")
-    return names
+def _read(raw: bytes, path: Path, options: Options) -> Table:
+    kind = next((kind for kind, starts in _SIGNATURES.items() if raw.startswith(starts)), None)
+    kind = kind or ("R" if path.suffix.lower() in _R_SUFFIXES else "text")
+    if kind == "PDF":
+        raise DataError(f"{path.name} is a PDF document. Copy its table into a spreadsheet, and give that file.")
+    _refuse_idle_options(options, kind, path.name)
+    if kind == "text":
+        from mmreport.data.delimited import delimited_table
+
+        return delimited_table(raw, options, path.name)
+    if kind == "workbook":
+        from mmreport.data.workbooks import workbook_table
+
+        return workbook_table(raw, options, path.name)
+    from mmreport.data.packages import read_package_file
+
+    frame, notes = read_package_file(kind, raw, options, path.name)
+    rows = Rows(len(frame), None, path.name, np.arange(1, len(frame) + 1))
+    return replace(frame_table(frame), rows=rows, column_notes=notes)
 
 
-def _refuse_summary_row(cells: NDArray, rows: Rows) -> None:
-    for column in cells.T:
-        if _SUMMARY.fullmatch(column[-1]) and column[-1] not in column[:-1]:
-            raise DataError(
-                f"The last row, {rows.describe(-1)}, is marked {column[-1]!r}, so it seems to sum up the others. "
-                "Delete it, or change that label if the row is an observation."
-            )
+def _refuse_idle_options(options: Options, kind: str, source: str) -> None:
+    of_cells = ["header", "skip_rows", "decimal", "date_order", "letter_case"]
+    idle = {"text": ["sheet"], "workbook": ["delimiter", "encoding"], "R": ["delimiter", *of_cells]}
+    for name in idle.get(kind, ["sheet", "delimiter", *of_cells]):
+        if getattr(options, name) not in (None, ()):
+            raise DataError(f"The option {name} does not apply to {source}, which is in {kind} format. Leave it out.")

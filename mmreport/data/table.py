@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mmreport.data.cells import Dialect, relabel, tidy
+from mmreport.data.dates import iso_labels
 from mmreport.data.factor import Column, Factor
-from mmreport.data.text import Dialect, Role, Text
+from mmreport.data.text import Role, Text, style_notes
 from mmreport.errors import DataError, ModelError
 
-# read_table lists here, in a frame's attrs, the columns whose reading it left to the formula.
-UNDECIDED = "mmreport.undecided"
+# read_table keeps here, in a frame's attrs, its notes and the dialect of each column that it left to the formula.
+READING = "mmreport.reading"
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
@@ -34,33 +36,67 @@ class Rows:
         return f"row {position if self.index is None else self.index[position]}"
 
 
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A large file's column that is numbers already. Its text is read again only if labels are wanted."""
+
+    values: NDArray
+    style: str
+    text: Callable[[], Text]
+
+    def notes(self, name: str) -> list[str]:
+        """The choices made in reading the numbers."""
+        return style_notes(name, self.style)
+
+
 @dataclass(eq=False)
 class Table:
-    """Named columns that are converted only when a formula asks for them."""
+    """Named columns that are converted only when a formula asks for them.
+
+    Attributes
+    ----------
+    notes : list of str
+        The choices made in reading the file and the columns asked for so far.
+    column_notes : dict
+        Choices made earlier, which join `notes` if their column is asked for.
+    dates : list of str
+        The columns asked for so far that were dates, and became counts of days.
+    hint : str
+        Where else to look for a column that is not found.
+    """
 
     names: list
     fetch: Callable[[int], Any]
     rows: Rows
     dialects: Mapping[str, Dialect] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    column_notes: Mapping[str, list[str]] = field(default_factory=dict)
+    dates: list[str] = field(default_factory=list)
+    hint: str = ""
 
     def column(self, name: str, role: Role) -> Column:
         """Return a column as numbers, with NaN where missing, or as a factor. It may be a view of the user's data."""
         if self.names.count(name) != 1:
             raise self._not_unique(name)
-        column = convert(self.fetch(self.names.index(name)), name, role, self.rows, self.dialects.get(name))
-        if not isinstance(column, Text):
-            return column
-        labels = column.read(role)
-        if column.has_doubtful_na and isinstance(labels, Factor) and "NA" in labels.levels:
-            self.notes.append(f"NA in column {name!r} was read as a label. Empty those cells if they are missing.")
-        return labels
+        values, notes = self.fetch(self.names.index(name)), list(self.column_notes.get(name, ()))
+        if isinstance(values, Measured):
+            as_labels = role in ("identifier", "category")
+            values, notes = (values.text(), []) if as_labels else (values.values, values.notes(name))
+        column = convert(values, name, role, self.rows, self.dialects.get(name))
+        if isinstance(column, Text):
+            text, column = column, column.read(role, notes)
+            if not isinstance(column, Factor) and text.contents.is_mostly_dates:
+                self.dates.append(name)
+        self.notes += [note for note in notes if note not in self.notes]
+        return column
 
     def _not_unique(self, name: str) -> ValueError:
         if name in self.names:
             return DataError(f"The table has more than one column named {name!r}. Rename or drop all but one.")
         shown = ", ".join(map(str, self.names[:20])) + (", ..." if len(self.names) > 20 else "")
-        return ModelError(f"The table has no column {name!r}.{suggest(name, self.names)} Its columns are: {shown}.")
+        nearest = suggest(name, self.names)
+        hint = f" {self.hint}" if self.hint and not nearest else ""
+        return ModelError(f"The table has no column {name!r}.{nearest} Its columns are: {shown}.{hint}")
 
 
 def suggest(name: str, choices: Sequence) -> str:
@@ -73,10 +109,12 @@ def suggest(name: str, choices: Sequence) -> str:
 def frame_table(data: Any) -> Table:
     """View a pandas frame, a polars frame or a dict of columns as a table."""
     if isinstance(data, pd.DataFrame):
-        dialects = {name: Dialect(*dialect) for name, dialect in data.attrs.get(UNDECIDED, {}).items()}
+        reading = data.attrs.get(READING, {})
+        dialects = {name: Dialect(*dialect) for name, dialect in reading.get("dialects", {}).items()}
+        notes = list(reading.get("notes", ())), reading.get("column_notes", {})
         # The public way builds a Series, which for a small table costs more than the rest of the design.
         fetch = getattr(data, "_get_column_array", None) or (lambda position: data.iloc[:, position])
-        return Table(np.asarray(data.columns).tolist(), fetch, Rows(len(data.index), data.index), dialects)
+        return Table(np.asarray(data.columns).tolist(), fetch, Rows(len(data.index), data.index), dialects, *notes)
     if _is_polars(data) and hasattr(data, "to_series"):
         return Table(data.columns, data.to_series, Rows(data.height))
     if isinstance(data, Mapping):
@@ -100,11 +138,13 @@ def _dict_table(data: Mapping) -> Table:
 
 def convert(values: Any, name: str, role: Role, rows: Rows, dialect: Dialect | None = None) -> Column | Text:
     """Make numbers, a factor or text of one column from any library."""
+    if isinstance(values, Text):
+        return values
     if type(values) is not np.ndarray and not isinstance(values, pd.Categorical):
         values = _unwrap(values)
     if isinstance(values, pd.Categorical):
         factor = Factor(values.codes, np.asarray(values.categories))
-        return Text(name, factor, None, rows.describe) if role == "number" else factor
+        return Text(name, factor, None, rows.describe) if role in ("number", "date") else factor
     if values.ndim != 1:
         raise DataError(f"Column {name!r} must hold one value per row, but its shape is {values.shape}.")
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
@@ -123,8 +163,10 @@ def _convert_objects(values: Any, name: str, role: Role, rows: Rows, dialect: Di
     kind = pd.api.types.infer_dtype(factor.levels)
     if kind == "boolean":
         return Factor(factor.spread(factor.levels.astype(np.int8), -1), np.array([False, True]))
-    if kind == "string" and dialect is not None:
-        return Text.from_file(name, factor, dialect, rows.describe)
+    if kind in ("date", "datetime", "datetime64"):
+        return Text(name, relabel(factor, iso_labels(factor.levels).tolist()), None, rows.describe)
+    if kind in ("string", "mixed", "mixed-integer") and dialect is not None:
+        return Text(name, relabel(factor, [tidy(level) for level in factor.levels]), dialect, rows.describe)
     if kind in ("string", "mixed", "mixed-integer"):
         return Text(name, factor, None, rows.describe)
     if role in ("identifier", "category"):
@@ -132,8 +174,8 @@ def _convert_objects(values: Any, name: str, role: Role, rows: Rows, dialect: Di
     if kind in _NUMERIC_OBJECTS:
         return factor.spread(factor.levels.astype(np.float64), np.nan)
     raise DataError(
-        f"Column {name!r} holds {kind} values, not plain numbers or labels. Convert it to numbers (for dates, a count "
-        f"of days), or write factor({name}) to treat each value as a category."
+        f"Column {name!r} holds {kind} values, not plain numbers or labels. Convert it to numbers (for durations, a "
+        f"count of days or seconds), or write factor({name}) to treat each value as a category."
     )
 
 
@@ -147,7 +189,8 @@ def _unwrap(values: Any) -> Any:
     elif _is_polars(values):
         if type(values.dtype).__name__ == "Enum":
             return pd.Categorical(values.to_list(), values.dtype.categories.to_list())
-        exact = values.dtype.is_float() or (values.dtype.is_integer() and not values.null_count())
+        whole = values.dtype.is_integer() and "128" not in str(values.dtype)  # NumPy has no integers so wide
+        exact = values.dtype.is_float() or (whole and not values.null_count())
         values = values.to_numpy() if exact else values.to_list()
     if isinstance(values, np.ndarray):
         return np.asarray(values)

@@ -1,4 +1,4 @@
-"""Text that becomes numbers or labels once its role is known."""
+"""Text that becomes numbers, dates or labels once its role is known."""
 
 import re
 from collections.abc import Callable
@@ -7,37 +7,26 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from mmreport.data.factor import Column, Factor, label_numbers
+from mmreport.data import dates
+from mmreport.data.cells import MISSING_CODES, MISSING_LABELS, Dialect, case_twins, relabel
+from mmreport.data.contents import Contents
+from mmreport.data.factor import Column, Factor, label_text
+from mmreport.data.options import option
 from mmreport.errors import DataError
 
 # An "identifier" groups rows or is inside factor(); "any" is another column of a formula. For new rows, "any" has
-# already been settled as "number" or "category".
-Role = Literal["identifier", "any", "number", "category", "members"]
+# already been settled as "number", "date" or "category".
+Role = Literal["identifier", "any", "number", "date", "category", "members"]
 
-_MISSING_NUMBERS = frozenset(["", ".", "na", "nan", "n/a", "#n/a", "null"])
-_BOOLEANS = {"false": 0, "true": 1}
 _LEADING_ZERO = re.compile(r"0[0-9]")
-_FORMATTED = re.compile(r"[-+−<>$€£]?(?:[0-9]+[.,'’\s])*[0-9]+\s?[%€]?|\d{1,4}([-/.])\d\d?\1\d{1,4}(?:[ T]\d.*)?")
 _MOST_FRACTIONAL_LEVELS = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Dialect:
-    """How a file writes its values.
-
-    Attributes
-    ----------
-    decimal : str
-        The decimal mark.
-    quotes_text : bool
-        Whether text is quoted, as by R's ``write.csv``. A bare NA has then been blanked, and any that is left is text.
-    """
-
-    decimal: str = "."
-    quotes_text: bool = False
+def style_notes(name: str, style: str) -> list[str]:
+    """State how a column's numbers were written, unless that was plainly."""
+    return [f"Numbers in column {name!r} were read with {style}."] if style else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,104 +38,181 @@ class Text:
     dialect: Dialect | None
     describe_row: Callable[[int], str]
 
-    @classmethod
-    def from_file(cls, name: str, cells: Factor, dialect: Dialect, describe_row: Callable[[int], str]) -> "Text":
-        """Make a column of a file's cells, ignoring the spaces around them."""
-        merged, levels = pd.factorize(np.array([text.strip() for text in cells.levels], object))
-        return cls(name, Factor(cells.spread(merged, -1), levels), dialect, describe_row)
+    @cached_property
+    def contents(self) -> Contents:
+        """What the distinct cells spell."""
+        return Contents(self.cells, self.dialect)
 
-    def read(self, role: Role) -> Column:
-        """Return numbers or labels, as the role and the cells decide."""
-        if role in ("any", "number") and self._is_numeric:
-            if self.dialect or role == "number":
-                return self._as_numbers()
+    def read(self, role: Role, notes: list[str] | None = None) -> Column:
+        """Return numbers or labels, as the role and the cells decide, and add each choice to `notes`."""
+        notes = [] if notes is None else notes
+        if role in ("identifier", "category"):
+            return self._as_labels(role, notes)
+        contents = self.contents
+        if role != "number" and contents.is_mostly_dates:
+            days = dates.as_days(self.as_dates(notes))
+            notes.append(self._origin_note(days))
+            return days
+        if contents.is_numeric:
+            if self.dialect or role != "any":
+                return self._as_numbers(notes)
             self._refuse_measurements()
-        elif (role == "number" and not self._is_boolean()) or (role == "any" and self._is_mostly_numeric()):
-            raise self._stray_word()
-        return self._as_labels(role)
+        elif not contents.is_boolean and (role != "any" or contents.is_mostly_numeric):
+            raise self._stray("plain numbers", contents.words if contents.words.any() else contents.blank)
+        return self._as_labels(role, notes)
 
     @property
     def depends_on_role(self) -> bool:
         """Whether reading the column before its role is known could merge or lose labels."""
-        if self._is_numeric:
-            return self._has_numeric_identifiers()
-        return self.has_doubtful_na or self._is_mostly_numeric()
+        if self.contents.is_mostly_dates:
+            return not self.contents.has_certain_dates
+        if self.contents.is_numeric:
+            return self._has_numeric_identifiers() or self._may_be_lists()
+        return self._has_doubtful_na()
 
-    @property
-    def has_doubtful_na(self) -> bool:
-        """Whether the column holds an NA that the file does not show to be either missing or text."""
-        return self.dialect is not None and not self.dialect.quotes_text and "NA" in self.cells.levels
+    def as_dates(self, notes: list[str]) -> NDArray:
+        """Return a date or NaT for each row."""
+        (order, instants), *others = self.contents.readings.items()
+        if (strays := np.isnat(instants) & ~self.contents.blank).any():
+            raise self._stray("dates", strays)
+        if others:
+            raise DataError(
+                f"{self._place((instants != others[0][1]) & ~self.contents.blank)}, which may have the day or the "
+                f"month first. Write dates as 2024-01-31, or say which with {option('date_order', 'dmy')} or 'mdy'."
+            )
+        example = self.cells.levels[np.argmin(self.contents.blank)]
+        century = "" if dates.has_full_year(example) else ", in the years 1969 to 2068"
+        if order != "ymd" or century:
+            notes.append(f"Dates in column {self.name!r} were read as {dates.ORDERS[order]}{century}.")
+        self._note_missing(self.contents.blank, notes)
+        return self.cells.spread(instants, "NaT")
 
-    @cached_property
-    def _numbers(self) -> NDArray[np.float64]:
-        levels = self.cells.levels
-        if self.dialect and self.dialect.decimal == ",":  # a point is then a thousands mark, which must not pass
-            levels = np.array([text.replace(".", "'").replace(",", ".") for text in levels], object)
-        return label_numbers(levels)
-
-    @cached_property
-    def _blank(self) -> NDArray[np.bool_]:
-        blank = np.isnan(self._numbers)
-        blank[blank] = [str(text).casefold() in _MISSING_NUMBERS for text in self.cells.levels[blank]]
-        return blank
-
-    @cached_property
-    def _words(self) -> NDArray[np.bool_]:
-        return np.isnan(self._numbers) & ~self._blank
-
-    @property
-    def _is_numeric(self) -> bool:
-        return not self._words.any() and (self.dialect is not None or not self._blank.any())
-
-    def _is_boolean(self) -> bool:
-        levels = self.cells.levels[~self._blank]
-        return self.dialect is not None and len(levels) > 0 and all(text.casefold() in _BOOLEANS for text in levels)
-
-    def _is_mostly_numeric(self) -> bool:
-        numeric = ~np.isnan(self._numbers)
-        numeric[self._words] = [bool(_FORMATTED.fullmatch(str(text))) for text in self.cells.levels[self._words]]
-        if not numeric.any():
-            return False
-        rows = np.bincount(self.cells.codes + 1, minlength=len(numeric) + 1)[1:]
-        words = self._words & ~numeric
-        return bool(rows[numeric].sum() > rows[words].sum() or numeric.sum() > 3 * words.sum())
-
-    def _has_numeric_identifiers(self) -> bool:
-        numbers = self._numbers[~self._blank]
-        return len(np.unique(numbers)) < len(numbers) or any(map(_LEADING_ZERO.match, self.cells.levels))
-
-    def _as_numbers(self) -> NDArray:
-        numbers = self.cells.spread(self._numbers, np.nan)
-        whole = (np.abs(numbers) < 2**53).all() and all(str(text).lstrip("+-").isdigit() for text in self.cells.levels)
-        return numbers.astype(np.int64) if whole else numbers
-
-    def _as_labels(self, role: Role) -> Factor:
-        levels = self.cells.levels
-        if self.dialect is None:
-            return self.cells.sorted()
-        if self._is_boolean():
-            truth = np.array([_BOOLEANS.get(text.casefold(), -1) for text in levels])
-            return Factor(self.cells.spread(truth, -1), np.array([False, True]))
-        missing = levels == ""
-        if self._is_numeric and not self._blank.all() and not self._has_numeric_identifiers():
-            missing = self._blank & ~((levels == "NA") & self.dialect.quotes_text)
-        elif self.has_doubtful_na and role != "identifier":
-            missing |= levels == "NA"
-        return self.cells.keep(np.flatnonzero(~missing)).sorted()
-
-    def _stray_word(self) -> DataError:
-        strays = np.flatnonzero(self.cells.spread(self._words if self._words.any() else self._blank, False))
-        text = self.cells.levels[self.cells.codes[strays[0]]]
-        others = f" ({len(strays)} such cells in all)" if len(strays) > 1 else ""
-        return DataError(
-            f"Column {self.name!r} should hold plain numbers, but {self.describe_row(strays[0])} has {text!r}{others}. "
-            "Write a number without units or thousands marks (for a date, a count of days), or empty the cell if it "
-            f"is missing. If the values are categories, write factor({self.name}) in the formula."
+    def _origin_note(self, days: NDArray) -> str:
+        first = int(np.floor(np.nanmin(days)))
+        return (
+            f"The dates in column {self.name!r} were counted in days since 1970-01-01, so the earliest, "
+            f"{np.datetime64(first, 'D')}, is day {first}."
         )
 
+    def _as_numbers(self, notes: list[str]) -> NDArray:
+        numerals, levels = self.contents.numerals, self.cells.levels
+        if numerals.doubtful is not None:
+            raise DataError(
+                f"{self._place(np.arange(len(levels)) == numerals.doubtful)}, where the mark may set off either "
+                f"decimals or thousands. Name the decimal mark with {option('decimal', ',')} or '.'."
+            )
+        values = self.contents.numbers
+        self._refuse_missing_codes(values)
+        notes += style_notes(self.name, self.contents.style)
+        self._note_missing(self.contents.blank, notes)
+        numbers = self.cells.spread(values, np.nan)
+        whole = (np.abs(numbers) < 2**53).all() and (values == np.rint(values))[~self.contents.blank].all()
+        pointless = whole and not any(numerals.mark in level for level in levels.tolist() if isinstance(level, str))
+        return numbers.astype(np.int64) if pointless else numbers
+
+    def _as_labels(self, role: Role, notes: list[str]) -> Factor:
+        if self.dialect is None:
+            if twins := case_twins(self.cells.levels):
+                first, second = self.cells.levels[list(twins)]
+                notes.append(f"{first!r} and {second!r} in column {self.name!r} were kept as different levels.")
+            return self.cells.sorted()
+        contents = self.contents
+        if contents.is_boolean:
+            self._note_missing(contents.blank, notes)
+            return Factor(self.cells.spread(contents.truths, -1), np.array([False, True]))
+        missing = contents.blank if contents.has_certain_dates else self._missing_labels(role, notes)
+        self._note_missing(missing, notes)
+        labels = self.cells.keep(np.flatnonzero(~missing))
+        if contents.has_certain_dates:
+            (instants,) = contents.readings.values()
+            return relabel(labels, dates.iso_labels(instants[~missing]).tolist()).sorted()
+        return self._settle_case(relabel(labels, list(map(label_text, labels.levels))), notes).sorted()
+
+    def _missing_labels(self, role: Role, notes: list[str]) -> NDArray[np.bool_]:
+        assert self.dialect
+        levels, contents = self.cells.levels, self.contents
+        if self.dialect.missing is not None:
+            return contents.blank
+        na = levels == "NA"
+        if contents.is_numeric and not contents.blank.all() and not self._has_numeric_identifiers():
+            return contents.blank & ~(na & (self.dialect.na == "label"))
+        missing = np.array([level == "" or level in MISSING_LABELS for level in levels.tolist()], bool)
+        if self._has_doubtful_na():
+            reading = "a label. Empty those cells if they are missing" if role == "identifier" else "missing"
+            notes.append(f"NA in column {self.name!r} was read as {reading}.")
+            return missing | (na & (role != "identifier"))
+        return missing | (na & (self.dialect.na == "missing"))
+
+    def _settle_case(self, labels: Factor, notes: list[str]) -> Factor:
+        assert self.dialect
+        if self.dialect.letter_case == "keep" or not (twins := case_twins(labels.levels)):
+            return labels
+        counts = np.bincount(labels.codes + 1, minlength=len(labels.levels) + 1)[1:]
+        usual, rare = labels.levels[sorted(twins, key=lambda position: -counts[position])]
+        if self.dialect.letter_case is None:
+            raise DataError(
+                f"{self._place(self.cells.levels == rare)}, which differs from {usual!r} only in letter case. Spell "
+                f"them alike, or choose with {option('letter_case', 'merge')} or 'keep'."
+            )
+        notes.append(
+            f"Labels in column {self.name!r} that differ only in case were merged, as {rare!r} into {usual!r}."
+        )
+        commonest = {label.lower(): label for label in labels.levels[np.argsort(-counts, kind="stable")[::-1]]}
+        return relabel(labels, [commonest[label.lower()] for label in labels.levels])
+
+    def _has_doubtful_na(self) -> bool:
+        """Whether the column holds an NA that the file does not show to be either missing or text."""
+        dialect = self.dialect
+        return dialect is not None and not dialect.na and dialect.missing is None and "NA" in self.cells.levels
+
+    def _has_numeric_identifiers(self) -> bool:
+        numbers = self.contents.numbers[~self.contents.blank]
+        texts = (level for level in self.cells.levels.tolist() if isinstance(level, str))
+        return len(np.unique(numbers)) < len(numbers) or any(map(_LEADING_ZERO.match, texts))
+
+    def _may_be_lists(self) -> bool:
+        """Between commas, "3,7" is as likely to list two members as to be one number."""
+        return self.dialect is not None and self.dialect.delimiter == self.contents.numerals.mark == ","
+
+    def _note_missing(self, missing: NDArray[np.bool_], notes: list[str]) -> None:
+        if marks := [repr(label_text(mark)) for mark in self.cells.levels[missing] if mark not in ("", "NA")]:
+            notes.append(f"In column {self.name!r}, {' or '.join(marks[:5])} was read as missing.")
+
+    def _place(self, chosen: NDArray[np.bool_], expected: str = "") -> str:
+        """Begin a message about the first row that holds one of the `chosen` distinct cells."""
+        rows = np.flatnonzero(self.cells.spread(chosen, False))
+        text = self.cells.levels[self.cells.codes[rows[0]]]
+        others = f" ({len(rows)} such cells in all)" if len(rows) > 1 else ""
+        column = f"Column {self.name!r} should hold {expected}, but" if expected else f"In column {self.name!r},"
+        return f"{column} {self.describe_row(rows[0])} has {text!r}{others}"
+
+    def _stray(self, expected: str, strays: NDArray[np.bool_]) -> DataError:
+        right = "a date such as 2024-01-31" if expected == "dates" else "a number without units or other signs"
+        mark = self.cells.levels[np.argmax(strays)]
+        declare = f", or declare it missing with {option('missing', mark)}" if self.dialect else ""
+        return DataError(
+            f"{self._place(strays, expected)}. Write {right}, or empty the cell{declare}. "
+            f"If the values are categories, write factor({self.name}) in the formula."
+        )
+
+    def _refuse_missing_codes(self, values: NDArray) -> None:
+        if (
+            self.dialect is None
+            or self.dialect.missing is not None
+            or not (codes := np.isin(values, MISSING_CODES)).any()
+        ):
+            return
+        code = int(values[codes].max())
+        if not (values[~codes] < code / 5).any():
+            raise DataError(
+                f"{self._place(values == code)}, far below the other values, so it seems to mark a missing one. Say so "
+                f"with {option('missing', code)}, or if it is a real value give 'NA' there instead."
+            )
+
     def _refuse_measurements(self) -> None:
-        if len(self._numbers) > _MOST_FRACTIONAL_LEVELS and (self._numbers != np.rint(self._numbers)).any():
+        numbers = self.contents.numbers
+        if len(numbers) > _MOST_FRACTIONAL_LEVELS and (numbers != np.rint(numbers)).any():
             raise DataError(
                 f"Column {self.name!r} holds numbers stored as text, such as {self.cells.levels[0]!r}. Convert it "
-                f"with pandas.to_numeric, or write factor({self.name}) if its {len(self._numbers)} values are labels."
+                f"with pandas.to_numeric, or write factor({self.name}) if its {len(numbers)} values are labels."
             )

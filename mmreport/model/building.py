@@ -37,7 +37,7 @@ def build_model(
     formula : str
         In lme4's notation, such as ``"y ~ x + (x | g)"``.
     data : frame, dict or path
-        A pandas or polars frame, a dict of columns or a delimited file. It is neither changed nor kept.
+        A pandas or polars frame, a dict of columns or a file. It is neither changed nor kept.
     family, link : str
         The distribution of the response, and its link if not the default.
     weights : str or array_like, optional
@@ -78,6 +78,7 @@ def build_model(
         weighted=response.weights is not None,
         design=design,
         notes=tuple(table.notes),
+        dates=tuple(table.dates),
         _outcomes=response.outcomes,
         _sample=sample,
         _blueprint=blueprint,

@@ -41,6 +41,8 @@ class Model:
     design : Design
     notes : tuple of str
         Choices made in reading the file that its owner should know of.
+    dates : tuple of str
+        The columns of dates, which are held as days since 1970-01-01.
     """
 
     formula: str
@@ -52,6 +54,7 @@ class Model:
     weighted: bool
     design: Design
     notes: tuple[str, ...]
+    dates: tuple[str, ...]
     _outcomes: NDArray | None
     _sample: Sample
     _blueprint: Blueprint
@@ -155,6 +158,8 @@ class Model:
         return variable_values(self._blueprint.fixed, rows, len(self.y))
 
     def _settled_role(self, use: Use) -> Role:
+        if use[1] == "any" and use[0] in self.dates:
+            return "date"
         return use[1] if use[1] != "any" else "category" if isinstance(self._columns[use], Factor) else "number"
 
     def with_formula(self, formula: str, columns: Mapping[str, NDArray] | None = None) -> "Model":

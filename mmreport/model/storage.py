@@ -19,6 +19,7 @@ def describe(model: Model) -> dict[str, Any]:
     sample = model._sample
     return {name: getattr(model, name) for name in _AS_THEY_ARE} | {
         "family": (model.family.name, model.family.link.name),
+        "dates": model.dates,
         "outcomes": model._outcomes,
         "rows": (sample.given.count, sample.given.index, sample.given.source, sample.given.lines),
         "sample": (sample.kept, sample.dropped),
@@ -38,6 +39,7 @@ def rebuild(state: dict[str, Any]) -> Model:
         **{name: state[name] for name in _AS_THEY_ARE},
         family=make_family(*state["family"], known_errors=formula.response.calls("se")),
         design=design,
+        dates=state.get("dates", ()),
         _outcomes=state["outcomes"],
         _sample=sample,
         _blueprint=blueprint,
