@@ -42,7 +42,7 @@ TOKENS = [*"~+-*/:^()|,`'\".=!&<% 01", "||", "%in%", "1e999", "cbind(", "I(", "c
 def column(pick, rng, n):
     small = rng.integers(0, pick.choice([1, 2, 3, 6]), n)
     makers = [
-        lambda: rng.normal(size=n) * pick.choice([1, 1, 1e-300, 1e-9, 1e9, 1e160, 1e308]) / 8,
+        lambda: rng.normal(size=n) * pick.choice([1, 1, 1e-300, 1e-9, 1e9, 1e160, 1e307]),
         lambda: rng.gamma(2, size=n),
         lambda: small.astype(pick.choice(["i1", "u8", "f2", "f4", "i8", "?", "c16", "m8[D]", "M8[D]", "U3", "S3"])),
         lambda: small * pick.choice([1, 2**60, -(2**60)]),
@@ -66,7 +66,8 @@ def table(pick, rng):
     for name in pick.sample(list(data), pick.choice([0, 1, 1, 2])):
         data[name] = column(pick, rng, n)
     if n and pick.random() < 0.3:
-        data[name := pick.choice(list(data))] = list(data[name])
+        name = pick.choice(list(data))
+        data[name] = list(data[name])
         data[name][pick.randrange(n)] = pick.choice([None, np.nan, np.inf, *CELLS])
     return data
 
