@@ -112,7 +112,8 @@ class Contents:
     @cached_property
     def readings(self) -> dict[str, NDArray]:
         """The cells as dates, in each order that is possible."""
-        return dates.read_dates(np.where(self.blank, "", self.cells.levels), self.dialect and self.dialect.date_order)
+        order = self.dialect.date_order if self.dialect else None
+        return dates.read_dates(np.where(self.blank, "", self.cells.levels), order)
 
     @cached_property
     def has_certain_dates(self) -> bool:

@@ -92,7 +92,7 @@ def label_number(label: Any) -> float:
         return float(label) if _NUMBER.fullmatch(label) else nan
     try:
         return float(label)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return nan
 
 

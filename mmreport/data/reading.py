@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmreport.data.cells import Dialect
 from mmreport.data.decoding import read_bytes
 from mmreport.data.factor import Column, Factor, label_text
 from mmreport.data.options import Options
@@ -90,11 +91,11 @@ def read_table(
     for position, name in enumerate(table.names):
         column = table.fetch(position)
         if isinstance(column, Measured):
-            column, notes[name] = column.values, column.notes(name)
+            notes[name], column = column.notes(name), column.values
         elif isinstance(column, Text):
             text, notes[name] = column, []
             if (column := _settled(text, notes[name])) is None:
-                column, notes[name], dialects[name] = _undecided(text), [], astuple(text.dialect)  # type: ignore[arg-type]
+                column, notes[name], dialects[name] = _undecided(text), [], astuple(text.dialect or Dialect())
         columns[name] = column
     frame = pd.DataFrame(columns)
     reading = {"notes": table.notes, "column_notes": {k: v for k, v in notes.items() if v}, "dialects": dialects}

@@ -1,6 +1,7 @@
 """One view of pandas frames, polars frames, dicts of columns and files."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
@@ -90,6 +91,11 @@ class Table:
         self.notes += [note for note in notes if note not in self.notes]
         return column
 
+    def typed(self, name: str) -> Any:
+        """Return a column as its library holds it, or nothing if it is the text of a file."""
+        values = self.fetch(self.names.index(name))
+        return () if isinstance(values, Text | Measured) else values
+
     def _not_unique(self, name: str) -> ValueError:
         if name in self.names:
             return DataError(f"The table has more than one column named {name!r}. Rename or drop all but one.")
@@ -144,7 +150,9 @@ def convert(values: Any, name: str, role: Role, rows: Rows, dialect: Dialect | N
         values = _unwrap(values)
     if isinstance(values, pd.Categorical):
         factor = Factor(values.codes, np.asarray(values.categories))
-        return Text(name, factor, None, rows.describe) if role in ("number", "date") else factor
+        if role not in ("number", "date"):
+            return factor
+        return Text(name, factor.keep(np.unique(factor.codes[factor.codes >= 0])), None, rows.describe)
     if values.ndim != 1:
         raise DataError(f"Column {name!r} must hold one value per row, but its shape is {values.shape}.")
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
@@ -172,7 +180,9 @@ def _convert_objects(values: Any, name: str, role: Role, rows: Rows, dialect: Di
     if role in ("identifier", "category"):
         return factor.sorted()
     if kind in _NUMERIC_OBJECTS:
-        return factor.spread(factor.levels.astype(np.float64), np.nan)
+        with suppress(OverflowError):
+            return factor.spread(factor.levels.astype(np.float64), np.nan)
+        raise DataError(f"Column {name!r} holds a number above 1e308. Correct it, or write factor({name}) for labels.")
     raise DataError(
         f"Column {name!r} holds {kind} values, not plain numbers or labels. Convert it to numbers (for durations, a "
         f"count of days or seconds), or write factor({name}) to treat each value as a category."

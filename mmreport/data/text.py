@@ -172,7 +172,10 @@ class Text:
 
     def _may_be_lists(self) -> bool:
         """Between commas, "3,7" is as likely to list two members as to be one number."""
-        return self.dialect is not None and self.dialect.delimiter == self.contents.numerals.mark == ","
+        if self.dialect is None or self.dialect.delimiter != "," or self.dialect.decimal:
+            return False
+        written = "".join(self.cells.levels[~self.contents.blank])
+        return "," in written and "." not in written
 
     def _note_missing(self, missing: NDArray[np.bool_], notes: list[str]) -> None:
         if marks := [repr(label_text(mark)) for mark in self.cells.levels[missing] if mark not in ("", "NA")]:

@@ -13,20 +13,23 @@ from mmreport.data.options import Options, option
 from mmreport.data.table import Table, suggest
 from mmreport.errors import DataError
 
+_OPEN_DOCUMENT = "content.xml"  # the library cannot list the merged cells of these
+
 
 def workbook_table(raw: bytes, options: Options, source: str) -> Table:
     """Read the chosen sheet, or else the first that holds a table."""
     import python_calamine as calamine
 
     try:
-        if raw.startswith(b"PK"):
-            check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(raw)).infolist()), source)
+        packed = zipfile.ZipFile(io.BytesIO(raw)).infolist() if raw.startswith(b"PK") else []
+        parts = {part.filename: part.file_size for part in packed}
+        check_size(sum(parts.values()), source)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(raw))
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
         names = [sheet.name for sheet in sheets]
         visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
         candidates = visible or names if options.sheet is None else [choose(names, options.sheet, "sheet", source)]
-        name, rows, notes = _first_table(book, candidates, options)
+        name, rows, notes = _first_table(book, candidates, options, merges=_OPEN_DOCUMENT not in parts)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
             f"{source} cannot be read as a workbook ({error}). If it is a zip archive, unpack it. If it is damaged or "
@@ -56,11 +59,11 @@ def choose(names: list[str], choice: str | int, kind: str, source: str) -> str:
     )
 
 
-def _first_table(book: Any, names: list[str], options: Options) -> tuple[str, list[Row], list[str]]:
+def _first_table(book: Any, names: list[str], options: Options, merges: bool) -> tuple[str, list[Row], list[str]]:
     """Pass over sheets of notes, which have no two rows with a number beside another cell."""
     others = []
     for name in names:
-        rows, notes = _rows(book.get_sheet_by_name(name), options)
+        rows, notes = _rows(book.get_sheet_by_name(name, load_merged_cells=merges), options)
         filled = ([cell for cell in cells if cell != ""] for _, cells in rows[:200])
         if sum(len(cells) > 1 and any(map(is_value, cells)) for cells in filled) > max(2, min(len(rows), 200) / 2):
             return name, rows, notes

@@ -23,7 +23,7 @@ def read_cells(table: Table, name: str) -> Factor:
     """Read a column whose cells are labels, delimited text, lists or dicts of weights. A blank has no members."""
     if name not in table.names:
         raise ModelError(f"The table has no column {name!r}.{suggest(name, table.names)} Add it, or pass memberships=.")
-    raw = table.fetch(table.names.index(name))
+    raw = table.typed(name)
     values = raw.to_list() if hasattr(raw, "to_list") and not isinstance(raw, pd.Categorical) else raw
     if any(isinstance(cell, _CONTAINERS) for cell in values):
         return cells_of(

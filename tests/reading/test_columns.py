@@ -103,10 +103,18 @@ def test_labels_that_differ_in_case_can_be_kept_or_merged(save):
 
 @pytest.mark.parametrize("read", [str, mm.read_table])
 @pytest.mark.parametrize(
-    "cells", [["F,I,J", "", "F"], ["3;7", "3", ""], ["3,7", "3,70", "4"], ["3,7", "4", "1,2"], ["1.2.10", "1-2-10"]]
+    "cells",
+    [
+        ["F,I,J", "", "F"],
+        ["3;7", "3", ""],
+        ["3,7", "3,70", "4"],
+        ["3,7", "4", "1,2"],
+        ["101,205", "7"],
+        ["1.2.10", "1-2-10"],
+    ],
 )
 def test_lists_and_codes_come_through_untouched(save, read, cells):
-    labels = as_table(read(save(table(cells)))).column("x", "identifier")
+    labels = as_table(read(save(table(cells, y="1.5")))).column("x", "identifier")
     assert labels.spread(labels.levels, "").tolist() == cells
 
 

@@ -181,8 +181,17 @@ def test_choices_are_stated_and_can_be_overridden(save):
 
 @pytest.mark.parametrize(
     "options",
-    [{"sheet": 1}, {"header": 0}, {"header": 9}, {"skip_rows": "a"}, {"decimal": ";"}, {"encoding": "x"}]
-    + [{"delimiter": "ab"}, {"date_order": "d"}, {"letter_case": True}],
+    [
+        {"sheet": 1},
+        {"header": 0},
+        {"header": 9},
+        {"skip_rows": "a"},
+        {"decimal": ";"},
+        {"encoding": "x"},
+        {"delimiter": "ab"},
+        {"date_order": "d"},
+        {"letter_case": True},
+    ],
     ids=str,
 )
 def test_options_that_cannot_be_followed(save, options):

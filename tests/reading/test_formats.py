@@ -52,7 +52,7 @@ def test_sheets(tmp_path):
     path = workbook(tmp_path / "a.xlsx", notes=[["Read me"], ["y", "mass"]], spring=rows, autumn=[["z"], [7]])
     assert "'spring' was read" in mm.fit("y ~ x", path).model.notes[0]
     assert [list(mm.read_table(path, sheet=sheet)) for sheet in ("autumn", 3, "3")] == [["z"]] * 3
-    with pytest.raises(mm.DataError, match="no sheet 'Autumn'. Did you mean 'autumn'"):
+    with pytest.raises(mm.DataError, match=r"no sheet 'Autumn'\. Did you mean 'autumn'"):
         mm.read_table(path, sheet="Autumn")
     with pytest.raises(mm.ModelError, match="the others are notes, autumn"):
         mm.fit("z ~ 1", path)
