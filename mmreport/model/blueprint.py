@@ -1,6 +1,7 @@
 """What a fit learns about its predictors, so that new rows get the same columns."""
 
 from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,6 +56,13 @@ class Blueprint:
         self, values: Mapping[str, NDArray], links: list[dict[str, Any]], rows: Evaluator, count: int
     ) -> Design:
         """Return a design with a random term for each entry of `links`, which ties its rows to its levels."""
+    def regrouped(self, rows: Evaluator) -> "Blueprint":
+        """Return the same coding, with the groups that occur in other rows."""
+        blocks = [replace(block, grouping=cross(_group_factors(block.bar, rows))[0]) for block in self.blocks]
+        return replace(self, blocks=blocks)
+
+    def assemble(self, values: Mapping[str, NDArray], codes: list[NDArray], rows: Evaluator, count: int) -> Design:
+        """Return a design with a random term for each entry of `codes`."""
         x = fill_columns(self.fixed, values, count)
         offset = np.zeros(count)
         for node in self.formula.offsets if count else ():
