@@ -29,6 +29,7 @@ _HOMES = {
     "diagnose": "workflows.diagnosis",
     "compare": "workflows.comparison",
     "crossed": "workflows.grid",
+    "power": "workflows.power",
     "simulate": "workflows.simulation",
     "study": "workflows.study",
     "dataset": "data",

@@ -15,7 +15,7 @@ from mmreport.inference.posterior import evaluate_rows
 from mmreport.inference.record import Fitted
 from mmreport.inference.spread import predictor_variances
 from mmreport.model.design import RandomTerm
-from mmreport.model.resampling import grouping_term, is_nested, take_rows
+from mmreport.model.resampling import grouping_factors, grouping_term, is_nested, take_rows
 from mmreport.replicate import Progress, repeat
 
 BUDGET = 4.0  # nominal seconds of refitting, reckoned from the model's size so that every machine chooses alike
@@ -60,8 +60,8 @@ def leverage(fitted: Fitted) -> pd.Series:
 
 def obstacle(fitted: Fitted) -> str:
     """Why influence cannot be measured, if it cannot."""
-    if not fitted.model.design.random:
-        return "the model has no groups"
+    if not grouping_factors(fitted.model):
+        return "the model has no ordinary grouping factor"
     if not len(fitted.fixef):
         return "the model has no fixed effects"
     if fitted.unbounded or fitted.separating_groups:
@@ -76,10 +76,10 @@ def influence(
     workers: int | None = None,
     progress: Progress = None,
 ) -> Influence:
-    """Refit without each level; or, if there are too many, without those that one Newton step finds most influential."""
+    """Refit without each level; or, of too many, without those that one Newton step finds most influential."""
     if reason := obstacle(fitted):
         raise ModelError(f"Influence by group cannot be measured, because {reason}. Use leverage instead.")
-    term = fitted.model.design.random[0] if group is None else grouping_term(fitted.model, group)
+    term = grouping_term(fitted.model, grouping_factors(fitted.model)[0] if group is None else group)
     count = affordable_refits(fitted) if refits is None else refits
     count = term.n_levels if count == "all" else whole_number(count, 'refits, unless it is "all",', least=0)
     shifts = _one_step(fitted, term) if count < term.n_levels else np.zeros((term.n_levels, len(fitted.fixef)))
@@ -126,20 +126,22 @@ def _one_step(fitted: Fitted, term: RandomTerm) -> Matrix:
     x = _unabsorbed(fitted)
     weighted = x * fitted.working_weights / fitted.optimum.scale**2
     for each in fitted.effects:
-        if is_nested(codes := each.term.codes, term.codes):
+        if each.term.is_grouping and is_nested(codes := each.term.codes, term.codes):
             for z in each.factor.T @ each.term.values:
                 x += z * np.array([np.bincount(codes, z * row) for row in weighted])[:, codes]
     score = evaluate_rows(fitted, fitted.linear_predictor.to_numpy()).score
     pulls = np.array([np.bincount(term.codes, row * score) for row in x]).T
     # Laplace's determinant balances the sum of these pulls, and each level takes its share of that with it.
-    return (pulls - pulls.mean(axis=0)) @ fitted.whitened_vcov
+    remaining = 1 - np.bincount(term.codes) / fitted.nobs  # roughly the share of the information that is left
+    return (pulls - pulls.mean(axis=0)) @ fitted.whitened_vcov / remaining[:, None]
 
 
 def _unabsorbed(fitted: Fitted) -> Matrix:
     """What the random effects leave of each whitened fixed column."""
     problem = fitted.problem
     weights = np.ones(fitted.nobs) if is_gaussian(fitted.model) else problem.arrange(fitted.working_weights)
-    left = Conditional(problem, weights, fitted.optimum.lambdas, len(problem.x)).by_row(problem.x)[1]
+    conditional = Conditional(problem, weights, fitted.optimum.lambdas, fitted.optimum.lengths, len(problem.x))
+    left = conditional.by_row(problem.x)[1]
     return np.array([problem.restore(row if problem.row_scales is None else row / problem.row_scales) for row in left])
 
 

@@ -9,10 +9,9 @@ terms trade off against each other only slowly, but their sum, which is all that
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mmreport.core.views import Batch, Matrix, Vector
 from mmreport.inference.effects import Effects
@@ -32,11 +31,16 @@ class RowState(NamedTuple):
 
 def draw_predictors(fitted: Fitted, rng: np.random.Generator) -> Iterator[Vector]:
     """Yield linear predictors without end. A separated fit's coefficients stay where they are."""
-    state, information = evaluate_rows(fitted, fitted.linear_predictor.to_numpy()), fitted.working_weights
-    information = information / fitted.optimum.scale**2
-    blocks: list[_Levels] = [_Levels.of(each, information) for each in fitted.effects if each.factor.any()]
+    state = evaluate_rows(fitted, fitted.linear_predictor.to_numpy())
+    information = fitted.working_weights / fitted.optimum.scale**2
+    varying = [each for each in fitted.effects if each.factor.any()]
+    shared = [_Together.of_term(each, state, information) for each in varying if not each.term.is_grouping]
+    blocks = [*shared, *(_Levels(each, state, information) for each in varying if each.term.is_grouping)]
     if len(fitted.fixef) and not fitted.unbounded:
-        blocks.append(_Coefficients.of_fit(fitted, information))
+        x = fitted.problem.basis.map @ fitted.model.design.x
+        blocks.append(_Together(x.T, np.eye(len(x)), state, information, prior=0))
+    for joint in shared:
+        state = joint.scatter(fitted, state, rng)
     sweep = 0
     while True:
         for block in blocks:
@@ -62,16 +66,13 @@ class _Levels:
 
     prior = 1.0
 
-    def __init__(self, z: Matrix, codes: NDArray, effects: Matrix, curvature: Batch) -> None:
-        self.z, self.codes, self.effects = z, codes, effects
-        self.root = np.linalg.inv(np.linalg.cholesky(curvature + self.prior * np.eye(len(z))))
+    def __init__(self, each: Effects, state: RowState, information: Vector) -> None:
+        self.z, self.codes = each.factor.T @ each.term.values, each.term.codes.astype(np.intp)
+        self._start(state, np.array([self._collect(column * information) for column in self.z]).T)
 
-    @classmethod
-    def of(cls, each: Effects, information: Vector) -> "_Levels":
-        z, codes = each.factor.T @ each.term.values, each.term.codes.astype(np.intp)
-        curvature = np.array([[np.bincount(codes, a * b * information) for a in z] for b in z])
-        modes = np.linalg.pinv(each.to_user) @ each.modes  # whitened, so that no unit is mistaken for no variance
-        return cls(z, codes, np.linalg.pinv(np.linalg.pinv(each.to_user) @ each.factor, 1e-10) @ modes, curvature.T)
+    def _start(self, state: RowState, curvature: Batch) -> None:
+        self.effects = self._collect(state.score)  # at the modes, the prior's pull balances the data's
+        self.root = np.linalg.inv(np.linalg.cholesky(curvature + self.prior * np.eye(len(self.effects))))
 
     def step(self, fitted: Fitted, old: RowState, stride: float, rng: np.random.Generator) -> RowState:
         """Propose new effects for every level, and accept each on its own."""
@@ -101,23 +102,37 @@ class _Levels:
         return np.einsum("kn,kn->n", self.z, effects.take(self.codes, axis=1))
 
 
-class _Coefficients(_Levels):
-    """The fixed effects: a single level, with a flat prior."""
+class _Together(_Levels):
+    """Effects that share rows, and so move as one level: the coefficients, a membership or a process."""
 
-    prior = 0.0
+    def __init__(self, design: Any, mixing: Matrix, state: RowState, information: Vector, prior: float) -> None:
+        self.design, self.mixing, self.prior, self.codes = design, mixing, prior, np.zeros(1, np.intp)
+        curvature = mixing.T @ ((design.T * information) @ design @ mixing)
+        self._start(state, (curvature + 1e-12 * np.diag(curvature.diagonal()))[None])
 
     @classmethod
-    def of_fit(cls, fitted: Fitted, information: Vector) -> "_Coefficients":
-        x = fitted.problem.basis.map @ fitted.model.design.x
-        curvature = (x * information) @ x.T
-        curvature += 1e-12 * np.trace(curvature) * np.eye(len(x))
-        return cls(x, np.zeros(1, np.intp), np.zeros((len(x), 1)), curvature[None])
+    def of_term(cls, each: Effects, state: RowState, information: Vector) -> "_Together":
+        """A membership or a process."""
+        from scipy import sparse
+
+        term, root = each.term, each.across_levels
+        design = sparse.hstack([term.weights * column[:, None] for column in term.values], format="csr")
+        return cls(design, np.kron(each.factor, np.eye(term.n_levels) if root is None else root), state, information, 1)
+
+    def scatter(self, fitted: Fitted, state: RowState, rng: np.random.Generator) -> RowState:
+        """Start from Laplace's approximation, since a joint step away from the very top is seldom accepted."""
+        change = (rng.standard_normal(len(self.effects)) @ self.root[0])[:, None]
+        new = evaluate_rows(fitted, state.eta + self._expand(change))
+        if not np.isfinite(new.loglik).all():
+            return state
+        self.effects = self.effects + change
+        return new
 
     def _total(self, values: Vector) -> Vector:
         return values.sum(keepdims=True)
 
     def _collect(self, values: Vector) -> Matrix:
-        return (self.z @ values)[:, None]
+        return (values @ self.design @ self.mixing)[:, None]
 
     def _expand(self, effects: Matrix) -> Vector:
-        return effects[:, 0] @ self.z
+        return self.design @ (self.mixing @ effects[:, 0])

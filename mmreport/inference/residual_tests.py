@@ -1,10 +1,12 @@
-"""Tests of the response's distribution about draws of its mean: dispersion, zeros, skewness, tails and spread.
+"""Tests of the response's distribution about draws of its mean: dispersion, zeros, shape, spread and curvature.
 
 Given a draw the rows are independent, so each statistic has a known distribution and nothing is refitted. Averaging
 a statistic over draws keeps its mean and narrows it, which makes the verdict steadier and the test a little cautious.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -16,6 +18,7 @@ from scipy import special
 from mmreport.core.views import Matrix
 from mmreport.inference.engine import is_gaussian
 from mmreport.inference.posterior import draw_predictors
+from mmreport.inference.prediction import linear_predictor
 from mmreport.inference.quantiles import SEED, distribution, quantile_residuals
 from mmreport.inference.record import Fitted
 from mmreport.replicate.repetition import root_seed
@@ -33,54 +36,86 @@ class Finding(NamedTuple):
     note: str = ""
 
 
-class _Draws(NamedTuple):
-    """A row for each draw, and a column for each row of the data."""
+@dataclass
+class _Draws:
+    """A row for each draw and a column for each row of the data, made only if a test asks."""
 
-    means: Matrix
-    residuals: Matrix
+    fitted: Fitted
+    rng: np.random.Generator
+
+    @cached_property
+    def predictors(self) -> Matrix:
+        count = int(np.clip(_MOST_VALUES // self.fitted.nobs, 1, _MOST_DRAWS))
+        return np.array(list(islice(draw_predictors(self.fitted, self.rng), count)))
+
+    @cached_property
+    def means(self) -> Matrix:
+        return self.fitted.model.family.link.inverse(self.predictors)
+
+    @cached_property
+    def residuals(self) -> Matrix:
+        return quantile_residuals(self.fitted, self.means, self.rng)
 
 
 def residual_tests(fitted: Fitted, seed: Any = SEED) -> pd.DataFrame:
     """By test: `observed`, `expected`, `p_value`, and a `note` where the test does not apply."""
-    tests: dict[str, Callable[[Fitted, _Draws], Finding]]
-    tests = {"dispersion": _dispersion, "zeros": _zeros, "skewness": _skewness, "tails": _tails, "spread": _spread}
-    rng = np.random.default_rng(root_seed(seed))
-    if reason := _obstacle(fitted):
-        findings = [Finding(note=reason)] * len(tests)
-    else:
-        draws = _draw(fitted, rng)
-        findings = [test(fitted, draws) for test in tests.values()]
+    tests = {
+        "dispersion": _dispersion,
+        "zeros": _zeros,
+        "skewness": _skewness,
+        "tails": _tails,
+        "spread": _spread,
+        "curvature": _curvature,
+    }
+    draws, findings = _Draws(fitted, np.random.default_rng(root_seed(seed))), []
+    for name, test in tests.items():
+        reason = _obstacle(fitted, name)
+        findings.append(Finding(note=reason) if reason else test(fitted, draws))
     return pd.DataFrame(findings, pd.Index(list(tests), name="test"))
 
 
-def _obstacle(fitted: Fitted) -> str:
-    model = fitted.model
-    if fitted.separating_groups:
-        return "the outcome never varies within a group"
-    if model.weighted and not is_gaussian(model) and (model.weights != 1).any():
-        return "with prior weights this family states no distribution for a row"
-    if model.family.name == "binomial" and model.trials.max() == 1:
-        return "the mean of a 0/1 response fixes its whole distribution"
-    return ""
+def _obstacle(fitted: Fitted, test: str) -> str:
+    """Why a test does not apply, if it does not."""
+    model, gaussian = fitted.model, is_gaussian(fitted.model)
+    binary = model.family.name == "binomial" and model.trials.max() == 1
+    free = gaussian and model.family.has_scale
+    reasons = {
+        "the outcome never varies within a group": fitted.separating_groups,
+        "with prior weights this family states no distribution for a row": not gaussian and (model.weights != 1).any(),
+        "the mean of a 0/1 response fixes its whole distribution": binary and test != "curvature",
+        "a Gaussian model estimates its residual variance freely": free and test == "dispersion",
+        "the response is continuous": model.family.name in ("gaussian", "gamma") and test == "zeros",
+        f"there are fewer than {_FEWEST_ROWS} rows": fitted.nobs < _FEWEST_ROWS and test not in ("dispersion", "zeros"),
+        "every row has the same fitted value": test == "spread" and _distinct(fitted.fitted.to_numpy()) < 2,
+        "the fixed effects leave no room for a curve": test == "curvature" and not _can_bend(fitted),
+    }
+    return next((reason for reason, holds in reasons.items() if holds), "")
 
 
-def _draw(fitted: Fitted, rng: np.random.Generator) -> _Draws:
-    count = int(np.clip(_MOST_VALUES // fitted.nobs, 1, _MOST_DRAWS))
-    means = fitted.model.family.link.inverse(np.array(list(islice(draw_predictors(fitted, rng), count))))
-    return _Draws(means, quantile_residuals(fitted, means, rng))
+def _fixed_part(fitted: Fitted) -> NDArray:
+    return linear_predictor(fitted.model.design, fitted.coefficients, [])
+
+
+def _can_bend(fitted: Fitted) -> bool:
+    return _distinct(_fixed_part(fitted)) > max(len(fitted.fixef), 2)
+
+
+def _distinct(values: NDArray) -> int:
+    return 1 + np.count_nonzero(np.diff(np.sort(values)) > 1e-10 * np.abs(values).max())
 
 
 def _moments(fitted: Fitted, means: Matrix) -> tuple[Matrix, Matrix, Matrix, Any]:
-    """The response's mean and variance V, with V′ and V″/2. V is quadratic in every family, so these fix all moments."""
+    """The response's mean and variance V, with V′ and V″/2. V is always quadratic, so these fix every moment."""
     model, dispersion = fitted.model, fitted.dispersion
     linear, square = {
+        "gaussian": (0, 0),
         "poisson": (1, 0),
         "binomial": (1, -1 / model.trials),
         "negative_binomial": (1, dispersion),
         "gamma": (0, dispersion),
     }[model.family.name]
     mean = means * model.trials
-    variance = model.trials * model.family.variance(means, dispersion)
+    variance = model.trials * model.family.variance(means, dispersion) / model.weights
     return mean, np.maximum(variance, 1e-100 * linear), linear + 2 * square * mean, square
 
 
@@ -89,8 +124,6 @@ def _dispersion(fitted: Fitted, draws: _Draws) -> Finding:
 
     A row's weight falls with its skewness, so that one rare event cannot decide the test.
     """
-    if is_gaussian(fitted.model):
-        return Finding(note="a Gaussian model estimates its residual variance freely")
     mean, variance, slope, bend = _moments(fitted, draws.means)
     gap, skew_squared = fitted.model.y - mean, slope**2 / variance
     weight = (bend > -1) / (1 + skew_squared)
@@ -102,8 +135,6 @@ def _dispersion(fitted: Fitted, draws: _Draws) -> Finding:
 
 def _zeros(fitted: Fitted, draws: _Draws) -> Finding:
     """Count the zeros, less the part of that count that follows from the responses being high or low."""
-    if fitted.model.family.has_scale:
-        return Finding(note="the response is continuous")
     mean, variance, slope, _ = _moments(fitted, draws.means)
     family, shapes = distribution(fitted, draws.means)
     zero, observed = family.pmf(0, *shapes), np.count_nonzero(fitted.model.y == 0)
@@ -131,8 +162,6 @@ def _tails(fitted: Fitted, draws: _Draws) -> Finding:
 
 def _of_shape(draws: _Draws, measure: Callable, test: Callable) -> Finding:
     """Measures of shape ignore the residuals' centre and scale, so it does not matter that those were estimated."""
-    if draws.residuals.shape[1] < _FEWEST_ROWS:
-        return Finding(note=f"it needs {_FEWEST_ROWS} rows")
     score = test(draws.residuals, axis=1).statistic.mean()
     return Finding(measure(draws.residuals, axis=1).mean(), 0.0, 2 * special.ndtr(-abs(score)))
 
@@ -141,14 +170,22 @@ def _spread(fitted: Fitted, draws: _Draws) -> Finding:
     """Koenker's test that squared residuals are unrelated to the rank of the mean."""
     from scipy import stats
 
-    if fitted.nobs < _FEWEST_ROWS:
-        return Finding(note=f"it needs {_FEWEST_ROWS} rows")
-    if np.ptp(fitted.fitted) <= 1e-12 * fitted.fitted.abs().max():
-        return Finding(note="every row has the same fitted value")
     ranks, squares = _centred(stats.rankdata(draws.means, axis=1)), _centred(draws.residuals) ** 2
     score = _total(ranks * squares) / np.sqrt(_total(ranks**2) * squares.var())
     ratio = np.sqrt(squares[ranks > 0].mean() / squares[ranks < 0].mean())
     return Finding(ratio, 1.0, 2 * special.ndtr(-abs(score)))
+
+
+def _curvature(fitted: Fitted, draws: _Draws) -> Finding:
+    """Tukey's test of adding the square of the fixed part. Extra dispersion alone does not set it off."""
+    mean, variance, slope, _ = _moments(fitted, draws.means)
+    sd, eta = np.sqrt(variance), _centred(_fixed_part(fitted)[None])
+    reach = fitted.model.trials * np.abs(fitted.model.family.link.slope(draws.predictors)) / sd
+    square = np.linalg.qr(np.stack([reach, reach * eta, reach * eta**2], axis=-1))
+    bend = square.Q[..., 2] * np.sign(square.R[:, 2:, 2])  # of length 1, and unrelated to any straight line
+    pearson = (fitted.model.y - mean) / sd
+    score, second = _total(bend * pearson), max(_total((bend * pearson) ** 2), 1.0)
+    return Finding(score / np.sqrt(_total(pearson**2)), 0.0, _two_sided(score, second, _total(bend**3 * slope / sd)))
 
 
 def _centred(values: Matrix) -> Matrix:
@@ -161,7 +198,7 @@ def _total(values: NDArray) -> float:
 
 
 def _two_sided(excess: float, second: float, third: float) -> float:
-    """A p-value from the scaled Poisson distribution with the same three moments, which is right for rare events too."""
+    """A p-value from the scaled Poisson distribution with the same three moments, which suits rare events too."""
     second, direction = max(second, 1e-100), np.copysign(1, third)
     jump = max(abs(third) / second, 1e-3 * np.sqrt(second))
     rate = second / jump**2

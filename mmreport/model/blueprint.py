@@ -1,7 +1,6 @@
 """What a fit learns about its predictors, so that new rows get the same columns."""
 
 from collections.abc import Iterable, Mapping
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,17 +51,20 @@ class Blueprint:
         design = self.assemble(variable_values(terms, rows, count), links, rows, count)
         return self.with_processes(design, rows, count, new=True) if random else design
 
+    def regrouped(self, rows: Evaluator, count: int) -> tuple["Blueprint", Design]:
+        """Return the blueprint and design of other rows, with this coding but with their own groups and positions."""
+        levels = [_learn_levels(block.bar, rows) for block in self.blocks]
+        blocks = [replace(block, grouping=grouping) for block, (grouping, _) in zip(self.blocks, levels, strict=True)]
+        processes = [Processes.learn(node, rows, count) for node in self.formula.processes]
+        new = replace(self, blocks=blocks, processes=processes)
+        values = variable_values([*self.fixed, *(term for block in blocks for term in block.terms)], rows, count)
+        design = new.assemble(values, [link for _, link in levels], rows, count)
+        return new, new.with_processes(design, rows, count, new=False)
+
     def assemble(
         self, values: Mapping[str, NDArray], links: list[dict[str, Any]], rows: Evaluator, count: int
     ) -> Design:
         """Return a design with a random term for each entry of `links`, which ties its rows to its levels."""
-    def regrouped(self, rows: Evaluator) -> "Blueprint":
-        """Return the same coding, with the groups that occur in other rows."""
-        blocks = [replace(block, grouping=cross(_group_factors(block.bar, rows))[0]) for block in self.blocks]
-        return replace(self, blocks=blocks)
-
-    def assemble(self, values: Mapping[str, NDArray], codes: list[NDArray], rows: Evaluator, count: int) -> Design:
-        """Return a design with a random term for each entry of `codes`."""
         x = fill_columns(self.fixed, values, count)
         offset = np.zeros(count)
         for node in self.formula.offsets if count else ():

@@ -94,6 +94,19 @@ def build_design(formula: str, data: Any, contrasts: Any = None, memberships: An
     return learn_design(parsed, _evaluator(columns, sample), len(sample), contrasts)[1], sample
 
 
+def build_unobserved(formula: str, data: Any, family: str, link: str | None, contrasts: Any) -> Model:
+    """Apply a formula to a table that has no response yet. `Model.with_response` supplies one."""
+    (parsed, table), distribution = _read(formula, data), make_family(family, link)
+    columns = read_columns(table, {use: use[1] for use in parsed.predictor_uses}, None)
+    sample = _usable_rows(table.rows, columns, None)
+    rows, ones = _evaluator(columns, sample), np.ones(len(sample))
+    blueprint, design = learn_design(parsed, rows, len(sample), contrasts)
+    for term in design.random:
+        _check_random_term(term, distribution)
+    unobserved = formula, parsed.response.label, distribution, np.nan * ones, ones, ones, False
+    return Model(*unobserved, design, (), None, sample, blueprint, dict(rows.columns))
+
+
 def _read(formula: str, data: Any) -> tuple[Formula, Table]:
     if not isinstance(formula, str):
         raise ModelError(f"The formula comes first and is text like 'y ~ x + (1 | g)', not {type(formula).__name__}.")

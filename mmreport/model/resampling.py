@@ -15,12 +15,17 @@ from mmreport.model.record import Model
 from mmreport.model.sample import Sample
 
 
+def grouping_factors(model: Model) -> list[str]:
+    """The names of the factors that put each row in one level, which memberships and processes do not."""
+    return list(dict.fromkeys(term.group for term in model.design.random if term.is_grouping))
+
+
 def grouping_term(model: Model, group: str) -> RandomTerm:
     """The first random term of a grouping factor."""
-    groups = list(dict.fromkeys(term.group for term in model.design.random))
+    groups = grouping_factors(model)
     if not isinstance(group, str) or group not in groups:
         raise ModelError(
-            f"The model has no grouping factor {group!r}.{suggest(str(group), groups)} "
+            f"The model has no ordinary grouping factor {group!r}.{suggest(str(group), groups)} "
             f"It has: {', '.join(groups) or 'none'}."
         )
     return next(term for term in model.design.random if term.group == group)
@@ -38,13 +43,13 @@ def take_rows(model: Model, rows: NDArray[np.intp]) -> Model:
     sample = Sample(Rows(len(rows), model.index[rows]), None, {})
     columns = {use: column[rows] for use, column in model._columns.items()}
     evaluator = Evaluator(columns, model._blueprint.states, sample.describe)
-    blueprint = model._blueprint.regrouped(evaluator)
+    blueprint, design = model._blueprint.regrouped(evaluator, len(rows))
     return replace(
         model,
         y=model.y[rows],
         trials=model.trials[rows],
         weights=model.weights[rows],
-        design=blueprint.apply(evaluator, len(rows), True),
+        design=design,
         _sample=sample,
         _blueprint=blueprint,
         _columns=columns,

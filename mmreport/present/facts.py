@@ -9,10 +9,11 @@ from mmreport.inference.coefficients import coef_table
 from mmreport.inference.combinations import ASYMPTOTIC, KENWARD_ROGER, SATTERTHWAITE, df_method
 from mmreport.inference.record import Fitted
 from mmreport.model.variables import Term
+from mmreport.model import Model
 from mmreport.present.inline import Number, decimals_for, percent, to_place
 
 INTERCEPT = "Intercept"
-DISCRETE_FAMILIES = ("poisson", "binomial")
+DISCRETE_FAMILIES = ("poisson", "binomial", "negative_binomial")
 
 # A report asks for the estimates several times, and a large model's degrees of freedom take seconds.
 _KNOWN: WeakKeyDictionary[Fitted, dict[tuple[float, str], list["Estimate"]]] = WeakKeyDictionary()
@@ -145,7 +146,12 @@ def df_source(fitted: Fitted, df: str) -> str:
 
 def on_scale(fitted: Fitted) -> str:
     """Say on which scale the effects lie, as in " on the log scale"; nothing for the response's own."""
-    link = fitted.model.family.link.name
+    return link_scale(fitted.model)
+
+
+def link_scale(model: Model) -> str:
+    """Say the same of a model that need not have been fitted."""
+    link = model.family.link.name
     return "" if link == "identity" else f" on the {_SCALES.get(link, link)} scale"
 
 

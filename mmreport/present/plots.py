@@ -5,7 +5,8 @@ from mmreport.present.figure import figure
 from mmreport.present.group_plots import group_fits
 from mmreport.present.margin_plots import effects
 from mmreport.present.profile_plots import profiles
-from mmreport.present.residual_plots import normal_quantiles, residuals
+from mmreport.present.residual_plots import normal_quantiles, residual_panel, residuals
+from mmreport.present.check_plots import influence, power
 from mmreport.present.style import PALETTE, literal, scale_color, scale_fill, theme
 
 __all__ = [
@@ -14,6 +15,9 @@ __all__ = [
     "effects",
     "figure",
     "group_fits",
+    "influence",
+    "power",
+    "residual_panel",
     "literal",
     "normal_quantiles",
     "profiles",

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import plotnine as p9
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
+from mmreport.inference.influence import leverage
+from mmreport.inference.quantiles import SEED, quantile_residuals, simulated_residuals
 from mmreport.inference.record import Fitted
 from mmreport.present import facts, style
 from mmreport.present.figure import Plot
@@ -13,7 +15,13 @@ from mmreport.present.inline import count, fixed, percent
 from mmreport.present.text import code
 
 _MOST_POINTS = 4000
-_SMALLEST_TAIL = 1e-300
+_MEAN_SIZE = np.sqrt(2 / np.pi)  # of a standard normal value
+_PANELS = (
+    "Residual by fitted value",
+    "Absolute residual by fitted value",
+    "Residual by normal quantile",
+    "Residual by leverage",
+)
 
 
 def residuals(fitted: Fitted, seed: int = 0) -> Plot:
@@ -55,8 +63,7 @@ def normal_quantiles(fitted: Fitted, seed: int = 0) -> Plot:
     """
     values, name = _residuals(fitted, seed)
     size = len(values)
-    ranks = _with_tails(style.evenly_spaced(size, _MOST_POINTS // 4), size, points=100)
-    frame = pd.DataFrame({"x": special.ndtri((ranks + 0.5) / size), "y": np.sort(values)[ranks]})
+    frame = _against_normal(values)
     lower, upper = np.quantile(values, [0.25, 0.75])
     slope, middle = (upper - lower) / (2 * special.ndtri(0.75)), (upper + lower) / 2
     plot = (
@@ -75,6 +82,57 @@ def normal_quantiles(fitted: Fitted, seed: int = 0) -> Plot:
     return plot.described(caption, alt)
 
 
+def residual_panel(fitted: Fitted, seed: int = SEED) -> Plot:
+    """Plot the simulated residuals four ways: against the fitted values, by size, by quantile and against leverage.
+
+    They are those of `Fit.simulated_residuals`. Unlike ordinary ones they show no trend from the shrinkage of the
+    random effects, so any pattern beyond chance is the model's.
+    """
+    table = simulated_residuals(fitted, seed)
+    values, x = table["residual"].to_numpy(), table["mean" if fitted.unbounded else "linear_predictor"].to_numpy()
+    trend, size = pd.DataFrame({"x": x, "y": values}), pd.DataFrame({"x": x, "y": np.abs(values)})
+    leverages, rows = leverage(fitted).to_numpy(), _sample(values, seed)
+    leaning = pd.DataFrame({"x": leverages.round(10), "y": values}).iloc[np.union1d(rows, leverages.argsort()[-20:])]
+    points = _in_panels(trend.iloc[rows], size.iloc[rows], _against_normal(values), leaning)
+    means = _in_panels(_binned_means(trend), _binned_means(size))
+    guides = _in_panels(*(pd.DataFrame({"a": [a], "b": [b]}) for a, b in [(0, 0), (_MEAN_SIZE, 0), (0, 1), (0, 0)]))
+    crowded = len(rows) > 600
+    plot = (
+        Plot(points, p9.aes("x", "y"))
+        + p9.geom_point(color=style.PALETTE[0], alpha=0.3 if crowded else 0.6, size=1.1 if crowded else 1.6, stroke=0)
+        + p9.geom_abline(p9.aes(intercept="a", slope="b"), guides, color=style.INK, size=0.5, linetype="dashed")
+        + (p9.geom_line(data=means, color=style.PALETTE[1], size=1.1) if len(means) > 2 else None)
+        + p9.facet_wrap("panel", scales="free")
+        + _axes("", "")
+        + style.theme(5.2)
+        + p9.theme(axis_title=p9.element_blank())
+    )
+    scale = "" if fitted.unbounded else facts.on_scale(fitted)
+    caption = (
+        f"Simulated residuals of {code(fitted.model.response)}, which are standard normal if the model is true. "
+        f"Dashed lines show what it expects{', and amber lines join means in bins' * (len(means) > 2)}."
+    )
+    caption += f" Fitted values are{scale}." * bool(scale)
+    caption += f" Of {count(len(values), 'row')}, a sample and the extremes are drawn." * (len(rows) < len(values))
+    alt = (
+        f"Four scatter plots of {count(len(values), 'simulated residual')}, which run from {fixed(values.min(), 1)} "
+        f"to {fixed(values.max(), 1)}. {percent(np.mean(np.abs(values) < 2))} lie within 2 of zero, and the largest "
+        f"leverage is {fixed(leverages.max())}."
+    )
+    return plot.described(caption, alt)
+
+
+def _in_panels(*frames: pd.DataFrame) -> pd.DataFrame:
+    stacked = pd.concat([frame.assign(panel=name) for frame, name in zip(frames, _PANELS, strict=False)])
+    return stacked.astype({"panel": pd.CategoricalDtype(_PANELS)}).reset_index(drop=True)
+
+
+def _against_normal(values: NDArray) -> pd.DataFrame:
+    size = len(values)
+    ranks = _with_tails(style.evenly_spaced(size, _MOST_POINTS // 4), size, points=100)
+    return pd.DataFrame({"x": special.ndtri((ranks + 0.5) / size), "y": np.sort(values)[ranks]})
+
+
 def _axes(x: str, y: str) -> list:
     numbers = [scale(labels=style.axis_numbers) for scale in (p9.scale_x_continuous, p9.scale_y_continuous)]
     return [*numbers, p9.labs(x=x, y=facts.capitalised(y)), style.theme(3.4)]
@@ -85,16 +143,7 @@ def _residuals(fitted: Fitted, seed: int) -> tuple[NDArray, str]:
     model, mean = fitted.model, np.asarray(fitted.fitted)
     if model.family.name not in facts.DISCRETE_FAMILIES:
         return np.asarray(fitted.residuals("pearson", scaled=True)), "scaled residual"
-    distribution = stats.poisson(mean) if model.family.name == "poisson" else stats.binom(model.trials, mean)
-    return _quantile_residuals(distribution, model.y, seed), "quantile residual"
-
-
-def _quantile_residuals(distribution: stats.rv_discrete, counts: NDArray, seed: int) -> NDArray:
-    """Draw a probability within each count's step of the distribution function, and take its normal quantile."""
-    share, step = np.random.default_rng(seed).random(len(counts)), distribution.pmf(counts)
-    below = distribution.cdf(counts - 1) + share * step
-    above = distribution.sf(counts) + (1 - share) * step  # 1 - below would lose the upper tail to rounding
-    return np.sign(above - below) * special.ndtri(np.maximum(np.minimum(below, above), _SMALLEST_TAIL))
+    return quantile_residuals(fitted, mean, np.random.default_rng(seed)), "quantile residual"
 
 
 def _sample(values: NDArray, seed: int) -> NDArray:

@@ -10,6 +10,8 @@ from mmreport.inference.record import Fitted
 from mmreport.present import effects, facts
 from mmreport.present.comparisons import comparison_sentences as comparison
 from mmreport.present.comparisons import deletions_sentences as deletions
+from mmreport.present.checks import checks_in_words as checks
+from mmreport.present.power import power_in_words as power
 from mmreport.present.facts import INTERCEPT, Spread
 from mmreport.present.inline import count, fixed, join, significant
 from mmreport.present.interval_sentences import bootstrap, icc, r_squared, variance_intervals
@@ -22,6 +24,8 @@ from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
 
 __all__ = [
     "anova",
+    "checks",
+    "power",
     "bootstrap",
     "comparison",
     "convergence",

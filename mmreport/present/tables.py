@@ -12,6 +12,10 @@ from mmreport.inference.record import Fitted
 from mmreport.present import facts, inline
 from mmreport.present.comparisons import comparison_table as comparison
 from mmreport.present.comparisons import deletions_table as deletions
+from mmreport.present.checks import checks_table as checks
+from mmreport.present.checks import collinearity_table as collinearity
+from mmreport.present.checks import influence_table as influence
+from mmreport.present.power import power_table as power
 from mmreport.present.facts import INTERCEPT, Estimate, Spread
 from mmreport.present.interval_tables import intervals, predictions, variance_partition, with_intervals
 from mmreport.present.margins import means_table as marginal_means
@@ -24,6 +28,10 @@ from mmreport.present.term_tests import hypothesis_table as hypothesis
 
 __all__ = [
     "anova",
+    "checks",
+    "collinearity",
+    "influence",
+    "power",
     "coefficients",
     "comparison",
     "deletions",

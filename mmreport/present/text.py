@@ -64,6 +64,11 @@ class Text(str):
         self._runs = runs
         return self
 
+    @property
+    def marked(self) -> str:
+        """The string with its marks for code, to build a longer `Text` from."""
+        return _CODE.join(self._runs)
+
     def markdown(self, *, quarto: bool) -> str:
         """Return the Markdown for Quarto, or else for a notebook."""
         styles = (markdown.escape, markdown.code_span)

@@ -75,16 +75,15 @@ def simulate(
     >>> round(float(mm.fit("count ~ year + (1 | wood)", plots, "poisson").fixef["year"]), 1)
     0.1
     """
-    if isinstance(formula, str) and formula.lstrip().startswith("~"):
-        formula = f"simulated.response {formula}"
-    distribution, (design, sample) = make_family(family, link), build_design(formula, data, contrasts)
+    distribution, (design, sample) = make_family(family, link), build_design(with_left_side(formula), data, contrasts)
     known = linear_predictor(design, stated_vector(coefficients, design.columns, "coefficients"), [])
     if processes := [term.group for term in design.random if term.process]:
         raise ModelError(
             f"simulate cannot state a process such as {processes[0]}. Add a curve to the data as an offset."
         )
     factors = [(term, factor, None) for term, factor in stated_factors(design.random, sds, correlations)]
-    noise = _dispersion(distribution, sigma, shape), np.ones(len(sample)), _trials(distribution, trials, data, sample)
+    dispersion = stated_dispersion(distribution, sigma, shape)
+    noise = dispersion, np.ones(len(sample)), stated_trials(distribution, trials, data, sample)
     rng = np.random.default_rng(seed if isinstance(seed, np.random.Generator) else root_seed(seed))
     try:
         with np.errstate(over="raise"):
@@ -106,7 +105,13 @@ def simulate(
     return pd.DataFrame(rows, sample.given_index, copy=False)
 
 
-def _dispersion(family: Family, sigma: float | None, shape: float | None) -> float:
+def with_left_side(formula: str) -> str:
+    """Name the response of a formula that leaves it out."""
+    return f"simulated.response {formula}" if isinstance(formula, str) and formula.lstrip().startswith("~") else formula
+
+
+def stated_dispersion(family: Family, sigma: float | None, shape: float | None) -> float:
+    """The dispersion, from whichever of `sigma` and `shape` the family has."""
     needed = {"gaussian": "sigma", "negative_binomial": "shape", "gamma": "shape"}.get(family.name)
     for name, value in (("sigma", sigma), ("shape", shape)):
         if value is not None and name != needed:
@@ -117,7 +122,8 @@ def _dispersion(family: Family, sigma: float | None, shape: float | None) -> flo
     return stated_number(sigma, "sigma, the residual standard deviation,", low=0) ** 2 if needed else 1.0
 
 
-def _trials(family: Family, trials: Any, data: Any, sample: Sample) -> Vector:
+def stated_trials(family: Family, trials: Any, data: Any, sample: Sample) -> Vector:
+    """The binomial trials of each row used; ones for other families."""
     if trials is None:
         return np.ones(len(sample))
     if family.name != "binomial":
