@@ -70,8 +70,9 @@ def main(count: int = 1000) -> int:
     true = pd.DataFrame({family: rates(family, "", count) for family in INTERCEPTS}).T
     print("True models: coverage of 95% intervals, then rejections at the 5% level (%)")
     print(true.round(1).to_string(na_rep="-"), flush=True)
-    spoilt = pd.DataFrame({(family, fault, test): rates(family, fault, count) for family, fault, test in FAULTS}).T
-    print("\nPlanted faults: rejections at the 5% level (%)")
+    fewer = max(count // 5, 1)
+    spoilt = pd.DataFrame({(family, fault, test): rates(family, fault, fewer) for family, fault, test in FAULTS}).T
+    print(f"\nPlanted faults, in {fewer} data sets each: rejections at the 5% level (%)")
     print(spoilt.drop(columns=["Intercept", "x"]).round(1).to_string(na_rep="-"))
     coverage = true.loc[["gaussian", "poisson"], ["Intercept", "x"]].stack()
     targets = {

@@ -12,25 +12,24 @@ from mmreport.inference.anova import anova
 from mmreport.inference.bootstrap import Bootstrap, bootstrap
 from mmreport.inference.classic import Classic
 from mmreport.inference.coefficients import coef_table
+from mmreport.inference.collinearity import collinearity
 from mmreport.inference.deletions import drop1
 from mmreport.inference.engine import choose_method, problem_for
 from mmreport.inference.explained import icc, r_squared, variance_partition
 from mmreport.inference.forecast import predict_intervals
 from mmreport.inference.grid import Names
 from mmreport.inference.hypotheses import linear_test
+from mmreport.inference.influence import Influence, influence, leverage
 from mmreport.inference.intervals import confint
 from mmreport.inference.means import At
 from mmreport.inference.parameters import Selection
 from mmreport.inference.process_checks import at_the_nugget
 from mmreport.inference.profile import Profile, profile
-from mmreport.inference.record import Fitted
-from mmreport.inference.collinearity import collinearity
-from mmreport.inference.influence import Influence, influence, leverage
 from mmreport.inference.quantiles import SEED, simulated_residuals
+from mmreport.inference.record import Fitted
 from mmreport.inference.residual_tests import residual_tests
-from mmreport.present.checks import Checks
-from mmreport.replicate import Progress
 from mmreport.model import build_model
+from mmreport.present.checks import Checks
 from mmreport.present.summary import summary
 from mmreport.present.text import Block
 from mmreport.replicate import Progress

@@ -93,7 +93,7 @@ class _Levels:
         return np.einsum("lij,jl->il", self.root, self._collect(state.score) - self.prior * effects)
 
     def _total(self, values: Vector) -> Vector:
-        return np.bincount(self.codes, values)
+        return np.asarray(np.bincount(self.codes, values), float)
 
     def _collect(self, values: Vector) -> Matrix:
         return np.array([self._total(column * values) for column in self.z])
@@ -117,7 +117,8 @@ class _Together(_Levels):
 
         term, root = each.term, each.across_levels
         design = sparse.hstack([term.weights * column[:, None] for column in term.values], format="csr")
-        return cls(design, np.kron(each.factor, np.eye(term.n_levels) if root is None else root), state, information, 1)
+        mixing = np.asarray(np.kron(each.factor, np.eye(term.n_levels) if root is None else root), float)
+        return cls(design, mixing, state, information, prior=1)
 
     def scatter(self, fitted: Fitted, state: RowState, rng: np.random.Generator) -> RowState:
         """Start from Laplace's approximation, since a joint step away from the very top is seldom accepted."""

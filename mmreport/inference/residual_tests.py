@@ -25,6 +25,7 @@ from mmreport.replicate.repetition import root_seed
 
 _MOST_DRAWS, _MOST_VALUES = 20, 400_000  # draws, and draws times rows
 _FEWEST_ROWS = 20
+_NEARLY_POISSON = 1e-3  # extra variance below which a shape is on its boundary, and free to absorb nothing
 
 
 class Finding(NamedTuple):
@@ -101,19 +102,20 @@ def _can_bend(fitted: Fitted) -> bool:
 
 
 def _distinct(values: NDArray) -> int:
-    return 1 + np.count_nonzero(np.diff(np.sort(values)) > 1e-10 * np.abs(values).max())
+    return 1 + int((np.diff(np.sort(values)) > 1e-10 * np.abs(values).max()).sum())
 
 
 def _moments(fitted: Fitted, means: Matrix) -> tuple[Matrix, Matrix, Matrix, Any]:
     """The response's mean and variance V, with V′ and V″/2. V is always quadratic, so these fix every moment."""
     model, dispersion = fitted.model, fitted.dispersion
-    linear, square = {
+    quadratics: dict[str, tuple[int, Any]] = {
         "gaussian": (0, 0),
         "poisson": (1, 0),
         "binomial": (1, -1 / model.trials),
         "negative_binomial": (1, dispersion),
         "gamma": (0, dispersion),
-    }[model.family.name]
+    }
+    linear, square = quadratics[model.family.name]
     mean = means * model.trials
     variance = model.trials * model.family.variance(means, dispersion) / model.weights
     return mean, np.maximum(variance, 1e-100 * linear), linear + 2 * square * mean, square
@@ -137,13 +139,22 @@ def _zeros(fitted: Fitted, draws: _Draws) -> Finding:
     """Count the zeros, less the part of that count that follows from the responses being high or low."""
     mean, variance, slope, _ = _moments(fitted, draws.means)
     family, shapes = distribution(fitted, draws.means)
-    zero, observed = family.pmf(0, *shapes), np.count_nonzero(fitted.model.y == 0)
+    zero, observed = family.pmf(0, *shapes), int((fitted.model.y == 0).sum())
     pull = zero * mean / variance  # minus the regression of being zero on the response
     expected = _total(zero - pull * (fitted.model.y - mean))
     second = _total(zero * (1 - zero) - pull**2 * variance)
     third = zero * (1 - zero) * (1 - 2 * zero) - 3 * pull * zero * mean * (1 - 2 * zero)
     third = _total(third + 3 * pull**2 * zero * (mean**2 - variance) + pull**3 * variance * slope)
-    return Finding(observed, np.clip(expected, 0, fitted.nobs), _two_sided(observed - expected, second, third))
+    left = 1 - _taken_by_shape(fitted, zero, mean**2 / variance) / max(second, 1e-100)
+    p_value = _two_sided(observed - expected, second * left, third * max(left, 0) ** 1.5)
+    return Finding(observed, np.clip(expected, 0, fitted.nobs), p_value)
+
+
+def _taken_by_shape(fitted: Fitted, zero: Matrix, reach: Matrix) -> float:
+    """The variance of the count of zeros that an estimated shape absorbs, with the second polynomial for its score."""
+    if not fitted.shape or fitted.dispersion * fitted.fitted.mean() < _NEARLY_POISSON:
+        return 0.0
+    return (1 + fitted.dispersion) * _total(zero * reach**2) ** 2 / (2 * _total(reach**2))
 
 
 def _skewness(fitted: Fitted, draws: _Draws) -> Finding:

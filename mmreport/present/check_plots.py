@@ -15,6 +15,7 @@ from mmreport.present.readings import influence_method
 from mmreport.present.text import code
 
 _LONGEST_LABEL = 30
+_SHARES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 
 
 def influence(influence: Influence, limit: int = 20) -> Plot:
@@ -55,7 +56,7 @@ def power(power: Power, target: float = 0.8) -> Plot:
         + (p9.geom_line(color=style.PALETTE[0], size=0.9) if len(frame) > 1 else None)
         + p9.geom_pointrange(color=style.PALETTE[0], size=0.6)
         + p9.scale_x_continuous(breaks=frame["groups"].tolist() if len(frame) < 9 else True, labels=style.axis_numbers)
-        + p9.scale_y_continuous(limits=(0, 1), breaks=np.linspace(0, 1, 6), labels=lambda at: list(map(percent, at)))
+        + p9.scale_y_continuous(limits=(0, 1), breaks=_SHARES, labels=[percent(share) for share in _SHARES])
         + p9.labs(x=f"Levels of {style.literal(power.group)}", y="Power")
         + style.theme(3.4)
     )

@@ -81,7 +81,9 @@ def checks_in_words(checks: Checks) -> Block:
     made = [reading for reading in checks.readings if reading.verdict != "does not apply"]
     flagged = inline.join((name[0].lower() + name[1:] for name in checks.flagged), limit=12)
     verb = "calls" if len(checks.flagged) < 2 else "call"
-    verdict = f"{len(checks.flagged)} {verb} for attention: {flagged}" if checks.flagged else f"none {verb} for attention"
+    verdict = (
+        f"{len(checks.flagged)} {verb} for attention: {flagged}" if checks.flagged else f"none {verb} for attention"
+    )
     said = [facts.provisional(checks.fitted), f"Of {inline.count(len(made), 'check')}, {verdict}."]
     said.append("A check can miss a fault, above all in few rows.")
     if checks.residual_tests["p_value"].count() > 1:

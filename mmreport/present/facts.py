@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 from mmreport.inference.coefficients import coef_table
 from mmreport.inference.combinations import ASYMPTOTIC, KENWARD_ROGER, SATTERTHWAITE, df_method
 from mmreport.inference.record import Fitted
-from mmreport.model.variables import Term
 from mmreport.model import Model
+from mmreport.model.variables import Term
 from mmreport.present.inline import Number, decimals_for, percent, to_place
 
 INTERCEPT = "Intercept"

@@ -1,12 +1,12 @@
 """Plots of a fit. Each is a plotnine object with a computed ``caption`` and ``alt`` text."""
 
+from mmreport.present.check_plots import influence, power
 from mmreport.present.effect_plots import coefficients, random_effects
 from mmreport.present.figure import figure
 from mmreport.present.group_plots import group_fits
 from mmreport.present.margin_plots import effects
 from mmreport.present.profile_plots import profiles
 from mmreport.present.residual_plots import normal_quantiles, residual_panel, residuals
-from mmreport.present.check_plots import influence, power
 from mmreport.present.style import PALETTE, literal, scale_color, scale_fill, theme
 
 __all__ = [
@@ -16,12 +16,12 @@ __all__ = [
     "figure",
     "group_fits",
     "influence",
-    "power",
-    "residual_panel",
     "literal",
     "normal_quantiles",
+    "power",
     "profiles",
     "random_effects",
+    "residual_panel",
     "residuals",
     "scale_color",
     "scale_fill",

@@ -73,7 +73,7 @@ def from_statement(formula: str, data: Any, stated: dict[str, Any]) -> Scenario:
     if unknown := [name for name in stated if name not in _STATED]:
         raise ModelError(f"There is no option {unknown[0]!r}. A model is stated by {', '.join(_STATED)}.")
     simulate(formula, data, **stated, seed=0)  # refuses whatever cannot be simulated
-    given = dict.fromkeys(_STATED) | {"family": "gaussian"} | stated
+    given: dict[str, Any] = dict.fromkeys(_STATED) | {"family": "gaussian"} | stated
     model = build_unobserved(with_left_side(formula), data, given["family"], given["link"], given["contrasts"])
     model = replace(model, trials=stated_trials(model.family, given["trials"], data, model._sample))
     return Scenario(
