@@ -115,7 +115,7 @@ def of_influence(found: Influence) -> Reading:
     level, large = by_level.idxmax(), int((by_level > LARGE_SHIFT).sum())
     size, name = fixed(by_level.max()), shifts.iloc[by_level.argmax()].idxmax()
     said = [
-        f"Leaving out one level of {code(found.group)} moves a coefficient by at most {size} standard errors "
+        f"The largest shift found from leaving out one level of {code(found.group)} is {size} standard errors "
         f"({code(name)}, without {code(label_text(level))})."
     ]
     if large:

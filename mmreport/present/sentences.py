@@ -8,25 +8,24 @@ from itertools import groupby
 import mmreport
 from mmreport.inference.record import Fitted
 from mmreport.present import effects, facts
+from mmreport.present.checks import checks_in_words as checks
 from mmreport.present.comparisons import comparison_sentences as comparison
 from mmreport.present.comparisons import deletions_sentences as deletions
-from mmreport.present.checks import checks_in_words as checks
-from mmreport.present.power import power_in_words as power
 from mmreport.present.facts import INTERCEPT, Spread
 from mmreport.present.inline import count, fixed, join, significant
 from mmreport.present.interval_sentences import bootstrap, icc, r_squared, variance_intervals
 from mmreport.present.margins import means_sentences as marginal_means
 from mmreport.present.margins import pairwise_sentences as pairwise
 from mmreport.present.margins import slopes_sentences as marginal_slopes
+from mmreport.present.power import power_in_words as power
 from mmreport.present.term_tests import anova_sentences as anova
 from mmreport.present.term_tests import hypothesis_sentence as hypothesis
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
 
 __all__ = [
     "anova",
-    "checks",
-    "power",
     "bootstrap",
+    "checks",
     "comparison",
     "convergence",
     "data",
@@ -38,6 +37,7 @@ __all__ = [
     "marginal_slopes",
     "model",
     "pairwise",
+    "power",
     "r_squared",
     "residuals",
     "variance_components",

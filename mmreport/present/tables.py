@@ -10,17 +10,17 @@ import pandas as pd
 from mmreport.errors import ModelError
 from mmreport.inference.record import Fitted
 from mmreport.present import facts, inline
-from mmreport.present.comparisons import comparison_table as comparison
-from mmreport.present.comparisons import deletions_table as deletions
 from mmreport.present.checks import checks_table as checks
 from mmreport.present.checks import collinearity_table as collinearity
 from mmreport.present.checks import influence_table as influence
-from mmreport.present.power import power_table as power
+from mmreport.present.comparisons import comparison_table as comparison
+from mmreport.present.comparisons import deletions_table as deletions
 from mmreport.present.facts import INTERCEPT, Estimate, Spread
 from mmreport.present.interval_tables import intervals, predictions, variance_partition, with_intervals
 from mmreport.present.margins import means_table as marginal_means
 from mmreport.present.margins import pairwise_table as pairwise
 from mmreport.present.margins import slopes_table as marginal_slopes
+from mmreport.present.power import power_table as power
 from mmreport.present.ratios import as_ratio, ratio_name
 from mmreport.present.table import Column, Table
 from mmreport.present.term_tests import anova_table as anova
@@ -29,20 +29,20 @@ from mmreport.present.term_tests import hypothesis_table as hypothesis
 __all__ = [
     "anova",
     "checks",
-    "collinearity",
-    "influence",
-    "power",
     "coefficients",
+    "collinearity",
     "comparison",
     "deletions",
     "fit_statistics",
     "groups",
     "hypothesis",
+    "influence",
     "intervals",
     "marginal_means",
     "marginal_slopes",
     "messages",
     "pairwise",
+    "power",
     "predictions",
     "ratios",
     "table",

@@ -107,6 +107,8 @@ def test_collinearity_matches_the_performance_package():
     cake["temperature"] = cake["temperature"].astype(str).astype(float)
     found = mm.fit("angle ~ recipe * temperature + (1 | replicate)", cake).collinearity()
     assert found["vif"].tolist() == pytest.approx([19214.459, 3.0147945, 19446.156], 1e-4)
+    ticks = mm.fit("TICKS ~ factor(YEAR) * cHEIGHT + (1 | BROOD)", mm.dataset("grouseticks"), "poisson")
+    assert ticks.collinearity()["vif"].tolist() == pytest.approx([1.039168, 3.451506, 3.564361], 1e-4)  # of glmmTMB
 
 
 def test_checks_that_do_not_apply_say_so():
