@@ -36,6 +36,7 @@ _HOMES = {
     "read_table": "data",
 }
 _NAMESPACES = dict.fromkeys(("inline", "plots", "sentences", "tables"), "present") | {"summaries": "workflows"}
+_NAMESPACES["priors"] = "inference.sampling"
 __all__ = sorted([*_HOMES, *_NAMESPACES])
 
 

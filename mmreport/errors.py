@@ -30,7 +30,7 @@ class NuggetWarning(UserWarning):
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit did not reach a certified maximum of the likelihood."""
+    """A fit did not reach a certified maximum of the likelihood, or a sampler's chains cannot be trusted."""
 
 
 def whole_number(value: Any, subject: str, least: int = 1) -> int:

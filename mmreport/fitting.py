@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -33,6 +33,9 @@ from mmreport.present.checks import Checks
 from mmreport.present.summary import summary
 from mmreport.present.text import Block
 from mmreport.replicate import Progress
+
+if TYPE_CHECKING:
+    from mmreport.inference.sampling.posterior import Posterior
 
 
 class Fit(Fitted):
@@ -255,6 +258,50 @@ class Fit(Fitted):
             With the `draws`, their `summary()`, and how many refits `failed`.
         """
         return bootstrap(self, n, statistic, seed=seed, workers=workers, progress=progress)
+
+    def sample(
+        self,
+        draws: int = 1000,
+        *,
+        warmup: int = 500,
+        chains: int = 4,
+        priors: dict[str, Any] | None = None,
+        latent: str = "integrate",
+        target_accept: float = 0.9,
+        seed: Any = None,
+        workers: int | None = None,
+        progress: Progress = None,
+    ) -> "Posterior":
+        """Draw from the posterior distribution with the No-U-Turn sampler. This needs ``mmreport[sample]``.
+
+        Parameters
+        ----------
+        draws, warmup, chains : int
+            Each chain adapts for `warmup` draws, and then keeps `draws`.
+        priors : dict, optional
+            Distributions from `mmreport.priors`, to replace the defaults: by a parameter's name, or for the sets
+            "slopes", "sd", "correlation" and "length_scale".
+        latent : {"integrate", "sample", "omit"}
+            Integrate the random effects out and draw them afterwards, which is exact only for a Gaussian response;
+            sample them with the parameters, which is always exact; or integrate them out and do not draw them.
+        target_accept : float
+            Nearer to 1, the steps are shorter and fewer of them diverge.
+        seed, workers, progress
+            As for `bootstrap`. The workers are threads.
+
+        Returns
+        -------
+        Posterior
+            ArviZ data, with `summary()`, `predict()` and `messages` too.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If R-hat or an effective size is poor, or a transition diverged.
+        """
+        from mmreport.inference.sampling.running import sample
+
+        return sample(self, draws, warmup, chains, priors, latent, target_accept, seed, workers, progress)
 
     def predict_intervals(
         self, newdata: Any = None, random: bool = True, *, level: float = 0.95, weights: Any = None, trials: Any = None

@@ -1,0 +1,1 @@
+"""Posterior sampling. Only `nuts` and `posterior` need the libraries of the ``sample`` extra."""
