@@ -71,9 +71,8 @@ def standard_axes(density: Density) -> Axes:
     """Axes from the posterior's mode and curvature, which leave the sampler little to learn in its warm-up."""
     coordinates = density.coordinates
     start, sizes = max(coordinates.starts(), key=lambda x: density(x)[0]), np.ones(density.size)
-    sizes[: coordinates.p] = max(
-        [coordinates.fitted.optimum.scale, *map(np.linalg.norm, coordinates.values(start).factors)]
-    )
+    spreads = [np.abs(factor).max() for factor in coordinates.values(start).factors]
+    sizes[: coordinates.p] = max([coordinates.fitted.optimum.scale, *spreads])
     axes = Axes(start, np.diag(sizes))
     if not math.isfinite(density(axes.centre)[0]):
         raise ModelError("The posterior density cannot be computed at the estimates. Check the scale of the priors.")
