@@ -91,11 +91,16 @@ def variable_values(terms: Iterable[Term], rows: Evaluator, count: int) -> dict[
 
 def learn_design(formula: Formula, rows: Evaluator, count: int, contrasts: Any) -> tuple[Blueprint, Design]:
     """Return the design of the fitted rows, and the blueprint that repeats it for others."""
-    values = {code: rows.rowwise(node) for code, node in formula.variables.items()}
+    values = {code: rows.rowwise(node) for code, node in formula.variables.items() if node.kind != "column"}
     choices = _contrast_choices(contrasts, formula, values) if contrasts is not None else {}
-    variables, arrays = {}, {}
+    variables: dict[str, Variable] = {}
+    arrays: dict[str, NDArray] = {}
     for code, node in formula.variables.items():
-        variables[code], arrays[code] = _learn_variable(node, values[code], choices.get(code, "treatment"))
+        if node.kind == "column":
+            whole = variables[node.args[0].code]
+            variables[code], arrays[code] = Variable(node, whole=whole), whole.pick(node.value, arrays[whole.node.code])
+        else:
+            variables[code], arrays[code] = _learn_variable(node, values[code], choices.get(code, "treatment"))
     fixed = code_terms(formula.fixed, variables)
     columns = name_columns(fixed, count, MAX_FIXED_COLUMNS, "the fixed effects")
     blocks, links = [], []
@@ -165,7 +170,7 @@ def _contrast_choices(contrasts: Any, formula: Formula, values: Mapping[str, Any
     """Match each key to factors, by the name in results or by the column inside ``factor()``."""
     if not isinstance(contrasts, Mapping):
         raise ModelError("contrasts must map factors to codings, such as contrasts={'condition': 'sum'}.")
-    factors = [Variable(node) for code, node in formula.variables.items() if isinstance(values[code], Factor)]
+    factors = [Variable(node) for code, node in formula.variables.items() if isinstance(values.get(code), Factor)]
     choices: dict[str, Any] = {}
     for key, choice in contrasts.items():
         matches = [factor for factor in factors if key in (factor.name, factor.node.code)]
@@ -183,6 +188,8 @@ def _contrast_choices(contrasts: Any, formula: Formula, values: Mapping[str, Any
 def _recode(variable: Variable, rows: Evaluator, count: int) -> NDArray:
     if not count:
         return np.empty(0, np.int32) if variable.is_factor else np.empty((len(variable.suffixes), 0))
+    if variable.whole:
+        return variable.whole.pick(variable.node.value, _recode(variable.whole, rows, count))
     value: Any = rows.rowwise(variable.node)
     if variable.levels is None:
         return rows.numbers(variable.node) if isinstance(value, Factor) else value

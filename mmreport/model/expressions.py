@@ -40,6 +40,12 @@ def check_expression(node: Node) -> None:
     """Refuse any function, option or operator that is not listed, before any data are read."""
     if node.code == ".":
         raise MisplacedError("The shorthand . is not supported. Name the columns.", node.at)
+    if node.kind == "column":
+        raise MisplacedError(
+            "Square brackets pick one column of a factor, and only before a bar: (1 + f[T.b] || g). If they are in a "
+            "name, put the name in `back quotes`.",
+            node.at,
+        )
     if node.kind == "chain" and (unknown := set(node.value) - set(_OPERATORS)):
         raise MisplacedError(f"{unknown.pop()} cannot be used inside a function or a response.", node.at)
     if node.kind == "call":

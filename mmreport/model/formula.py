@@ -105,8 +105,8 @@ def _refuse_response_as_predictor(response: Node, predictors: tuple[Use, ...]) -
 class _Side:
     """The right of ``~`` or the left of a bar, expanded by R's rules and sorted by order of interaction."""
 
-    def __init__(self, node: Node) -> None:
-        self.intercept = True
+    def __init__(self, node: Node, before_bar: bool = False) -> None:
+        self.intercept, self.before_bar = True, before_bar
         self.offsets: list[Node] = []
         self.bars: list[Node] = []
         self.processes: list[Node] = []
@@ -141,8 +141,8 @@ class _Side:
 
     def _expand(self, node: Node) -> _Terms:
         node = node.unbracketed()
-        if node.kind in ("name", "call"):
-            check_expression(node)
+        if node.kind in ("name", "call", "column"):
+            check_expression(node.args[0] if node.kind == "column" and self.before_bar else node)
             if not columns_used([node]):
                 raise MisplacedError(f"{node.code} uses no column. Remove it; 1 stands for the intercept.", node.at)
             self.variables.setdefault(node.code, node)
@@ -198,11 +198,12 @@ def _unique(terms: Iterable[frozenset[str]]) -> _Terms:
 
 
 def _expand_bar(node: Node, variables: dict[str, Node]) -> Iterator[Bar]:
-    side = _Side(node.args[0])
+    side = _Side(node.args[0], before_bar=True)
     if len(node.args) > 2 or side.bars or side.offsets or side.processes:
         raise MisplacedError("A random term has one bar and no offset. Add the others as separate terms.", node.at)
     if not side.terms:
         raise MisplacedError("This random term has no effects. Put 1 or a predictor before the bar.", node.at)
+    variables |= {each.args[0].code: each.args[0] for each in side.variables.values() if each.kind == "column"}
     variables |= side.variables
     right = node.args[1].unbracketed()
     for group in [(right,)] if right.calls("members") and membership_of(right) else _groups(right):

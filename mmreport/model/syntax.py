@@ -14,6 +14,7 @@ MAX_NESTING = 50
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
     rf"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{_NAME}|`[^`]+`)
+    |(?P<column>\[(?:"[^"]*"|'[^']*'|[^\]]+)\])
     |(?P<text>"[^"]*"|'[^']*')|(?P<mark>\|\||\*\*|[<>=!]=|%in%|%%|[-+*/^:|&!<>=~(),])|(?P<end>\Z)|(?P<stray>.))""",
     re.VERBOSE,
 )
@@ -30,13 +31,14 @@ class Node:
     ----------
     kind : str
         A "chain" is a run of operators of one precedence, kept flat so that a long sum is not a deep tree.
+        A "column" is one column of a predictor's coding, such as ``f[T.b]``.
     value : object
         The column's or function's name, the constant, the prefix operator, or a chain's operators.
     at : int
         The position in the formula that an error points to.
     """
 
-    kind: Literal["name", "constant", "call", "prefix", "chain", "brackets"]
+    kind: Literal["name", "constant", "call", "prefix", "chain", "brackets", "column"]
     value: Any
     at: int
     args: tuple["Node", ...] = ()
@@ -53,6 +55,8 @@ class Node:
                 return repr(self.value)
             case "prefix":
                 return self.value + args[0]
+            case "column":
+                return args[0] + subscript(self.value)
             case "chain":
                 return args[0] + "".join(f" {mark} {arg}" for mark, arg in zip(self.value, args[1:], strict=True))
         args += [f"{name}={option.code}" for name, option in self.options.items()]
@@ -61,6 +65,8 @@ class Node:
     @cached_property
     def label(self) -> str:
         """The name in results: a column loses its back quotes unless it could then be taken for another term."""
+        if self.kind == "column":
+            return f"{self.args[0].label}[{self.value}]"
         if self.kind != "name":
             return self.code
         return f"`{self.value}`" if self.value == "Intercept" or ":" in self.value else self.value
@@ -115,6 +121,48 @@ def parse_sides(formula: str) -> tuple[Node, Node]:
 def quoted(name: str) -> str:
     """Write a column's name as a formula needs it."""
     return name if re.fullmatch(_NAME, name) else f"`{name}`"
+
+
+def subscript(name: str) -> str:
+    """Write the name of one column of a coding as a formula needs it."""
+    if name and "]" not in name and name[0] not in "'\"":
+        return f"[{name}]"
+    return f"['{name}']" if '"' in name else f'["{name}"]'
+
+
+def without_bars(formula: str) -> str:
+    """Remove the random terms of plain grouping factors, leaving the rest of the text as it is."""
+    tokens = _tokenize(formula)
+    if (span := _first_bar(tokens)) is None:
+        return formula.strip()
+    first, last = span
+    while (tokens[first - 1].text, tokens[last + 1].text) == ("(", ")"):
+        first, last = first - 1, last + 1
+    before, after, filling = tokens[first - 1].text, tokens[last + 1].text, ""
+    if before == "+":
+        first -= 1
+    elif after == "+":
+        last += 1
+    elif after != "-":
+        filling = " 1"
+    return without_bars(formula[: tokens[first].at].rstrip() + filling + formula[tokens[last].at + 1 :])
+
+
+def _first_bar(tokens: list[_Token]) -> tuple[int, int] | None:
+    """The places of the brackets around the first random term."""
+    opened: list[int] = []
+    holder = -1
+    for place, token in enumerate(tokens):
+        if token.text == "(":
+            opened.append(place)
+        elif token.text == ")" and opened.pop() == holder:
+            return holder, place
+        elif token.text in ("|", "||"):
+            in_call = any(start and tokens[start - 1].kind == "name" for start in opened)
+            on_right = any(earlier.text == "~" for earlier in tokens[:place])
+            members = [later.text for later in tokens[place + 1 : place + 3]] == ["members", "("]
+            holder = opened[-1] if on_right and not in_call and not members else holder
+    return None
 
 
 def rename_predictors(formula: str, names: dict[str, str]) -> str:
@@ -182,7 +230,7 @@ class _Parser:
 
     def operand(self) -> Node:
         kind, text, at = self.next
-        if kind == "end" or (kind == "mark" and text not in ("(", "+", "-", "!")):
+        if kind in ("end", "column") or (kind == "mark" and text not in ("(", "+", "-", "!")):
             raise self.unexpected("a column, a number or a bracket")
         self.pending.pop()
         if kind == "number":
@@ -190,12 +238,19 @@ class _Parser:
         if kind == "text" or text in _CONSTANTS:
             return Node("constant", _CONSTANTS.get(text, text[1:-1]), at)
         if kind == "name":
-            return self.call(text, at) if self.accept("(") else Node("name", text.strip("`"), at)
+            return self.subscripted(self.call(text, at) if self.accept("(") else Node("name", text.strip("`"), at))
         if text != "(":
             return Node("prefix", text, at, (self.expression(_PRECEDENCE["!" if text == "!" else "(sign)"]),))
         inner = self.expression()
         self.expect(")", f"an operator or the ) that closes position {at + 1}")
         return Node("brackets", "", at, (inner,))
+
+    def subscripted(self, node: Node) -> Node:
+        if self.next.kind != "column":
+            return node
+        _, text, at = self.pending.pop()
+        in_quotes = len(text) > 3 and text[1] == text[-2] and text[1] in "'\""
+        return Node("column", text[2:-2] if in_quotes else text[1:-1], at, (node,))
 
     def call(self, function: str, at: int) -> Node:
         args: list[Node] = []

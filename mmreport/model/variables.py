@@ -26,12 +26,15 @@ class Variable:
         What each column adds to `name`; for a factor, each column of its contrasts.
     levels, contrast
         A factor's levels in order, and its coding; None for numbers.
+    whole : Variable or None
+        For one column of a coding, such as ``f[T.b]``, the variable that it is taken from.
     """
 
     node: Node
     suffixes: tuple[str, ...] = ("",)
     levels: NDArray | None = None
     contrast: Contrast | None = None
+    whole: "Variable | None" = None
 
     @property
     def name(self) -> str:
@@ -53,6 +56,26 @@ class Variable:
         if full and self.levels is not None:
             return [f"{self.name}[{label_text(level)}]" for level in self.levels.tolist()]
         return [self.node.label + suffix for suffix in self.suffixes]
+
+    def subscripts(self, full: bool) -> list[str]:
+        """What picks each column in square brackets. A level is marked with = if a contrast has its name."""
+        coded = [suffix[1:-1] for suffix in self.suffixes if suffix]
+        if not full or self.levels is None:
+            return coded
+        return ["=" * (label_text(level) in coded) + label_text(level) for level in self.levels.tolist()]
+
+    def pick(self, subscript: str, value: NDArray) -> NDArray[np.float64]:
+        """Return one column of the coding, or the indicator of one level."""
+        coded, levels = self.subscripts(False), self.subscripts(True)
+        if subscript in coded:
+            at = coded.index(subscript)
+            return value[at] if self.contrast is None else self.contrast.matrix[:, at].take(value)
+        if subscript in levels:
+            return (value == levels.index(subscript)).astype(np.float64)
+        if not coded:
+            raise ModelError(f"{self.name} is a single numeric column. Remove [{subscript}], or use factor().")
+        known = ", ".join(f"[{name}]" for name in list(dict.fromkeys(coded + levels))[:20])
+        raise ModelError(f"{self.name} has no column [{subscript}]. Check its contrasts, or choose from {known}.")
 
     def encode(self, value: NDArray, full: bool) -> NDArray:
         """Turn numbers or a factor's codes into columns, with the rows on the last axis."""
