@@ -67,10 +67,14 @@ def _report(options: argparse.Namespace) -> None:
 
     default = Path(options.data).name.partition(".")[0] + "-report"
     output = Output.checked(options.output or default, options.to, data=options.data)
+    settings = {name: value for name in ("criterion", "alpha", "protect") if (value := vars(options)[name]) is not None}
+    if settings and not options.reduce:
+        raise ModelError(f"--{next(iter(settings))} belongs to a reduction. Add --reduce.")
     fit = _fit_model(options)
-    for message in fit.messages:
+    reduction = mmreport.reduce(fit, **settings) if options.reduce else None
+    for message in (reduction.fit if reduction else fit).messages:
         _tell(f"note: {message.text}")
-    print(mmreport.report(fit, output.path, options.title))
+    print(mmreport.report(reduction or fit, output.path, options.title))
 
 
 def _diagnose(options: argparse.Namespace) -> None:
@@ -159,6 +163,11 @@ def _parser() -> argparse.ArgumentParser:
     report = _with_model_options(command("report", _report))
     _add_output_options(report, "DATA-report.html")
     report.add_argument("--title", help="the title of the page")
+    reduction = report.add_argument_group("reduction")
+    reduction.add_argument("--reduce", action="store_true", help="reduce the random effects, and report each step")
+    reduction.add_argument("--criterion", metavar="NAME", help="lrt (the default), aic or bic")
+    reduction.add_argument("--alpha", type=float, metavar="LEVEL", help="the level of the tests (default: 0.05)")
+    reduction.add_argument("--protect", action="append", metavar="EFFECT", help='never drop this: x, or "x | item"')
 
     diagnose = _with_model_options(command("diagnose", _diagnose))
     diagnose.add_argument("--optimiser", metavar="NAME", help="the one you used in R, such as bobyqa (default: lme4's)")

@@ -30,6 +30,7 @@ from mmreport.inference.record import Fitted
 from mmreport.inference.residual_tests import residual_tests
 from mmreport.model import build_model
 from mmreport.present.checks import Checks
+from mmreport.present.components import PCA
 from mmreport.present.summary import summary
 from mmreport.present.text import Block
 from mmreport.replicate import Progress
@@ -418,6 +419,10 @@ class Fit(Fitted):
     def collinearity(self) -> pd.DataFrame:
         """By term: its `df`, its generalised variance inflation factor `vif`, and `se_factor`, vif^(1 / 2 df)."""
         return collinearity(self)
+
+    def pca(self) -> PCA:
+        """The principal components of each grouping factor's covariance: how many dimensions the data support."""
+        return PCA(self)
 
     def refit(self, y: Any) -> "Fit":
         """Fit the same design to a new response, without building the design again.

@@ -12,15 +12,18 @@ from mmreport.present.text import Text
 from mmreport.publish.output import Output
 from mmreport.publish.page import TEMPLATES, read_page
 from mmreport.publish.render import render
+from mmreport.workflows.reduction.reduction import Reduction
 
 
-def report(fit: Fit, path: str | os.PathLike[str], title: str | None = None, *, to: str | None = None) -> Path:
+def report(
+    fit: Fit | Reduction, path: str | os.PathLike[str], title: str | None = None, *, to: str | None = None
+) -> Path:
     """Write a page that describes a fit: its data, model, convergence, estimates and residuals.
 
     Parameters
     ----------
-    fit : Fit
-        The result of `mmreport.fit`.
+    fit : Fit or Reduction
+        The result of `mmreport.fit`, or of `mmreport.reduce`, whose steps then get a section.
     path : str or Path
         The file to write. Its folder must exist.
     title : str, optional
@@ -38,6 +41,7 @@ def report(fit: Fit, path: str | os.PathLike[str], title: str | None = None, *, 
     RenderError
         If the page cannot be made. An earlier file at `path` is left as it was.
     """
+    subject, fit = fit, fit.fit if isinstance(fit, Reduction) else fit
     if not isinstance(fit, Fit):
         raise TypeError(f"report() takes the result of mmreport.fit() first, not a {type(fit).__name__}.")
     model = fit.model
@@ -47,5 +51,5 @@ def report(fit: Fit, path: str | os.PathLike[str], title: str | None = None, *, 
     heading = {"title": Text(title or default), "subtitle": code(model.formula)}
     fields = page.front_matter | {name: text.markdown(quarto=True) for name, text in heading.items()}
     with tempfile.TemporaryDirectory(prefix="mmreport-") as folder:
-        (stored := Path(folder, "fit.pickle")).write_bytes(pickle.dumps(fit))
+        (stored := Path(folder, "fit.pickle")).write_bytes(pickle.dumps(subject))
         return render(replace(page, front_matter=fields), output.path, parameters={"fit": stored})

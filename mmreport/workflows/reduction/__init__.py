@@ -1,0 +1,1 @@
+"""From a maximal random-effect structure to a parsimonious one."""
