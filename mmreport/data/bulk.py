@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from mmreport.data.cells import MISSING_CODES, Dialect, distinct_cells, tidy
 from mmreport.data.grid import Body
 from mmreport.data.layout import Header
 from mmreport.data.text import Text
+
+# Before pandas 3.1 the default could be wrong in the last digit.
+_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
 def read_in_bulk(text: str, header: Header, head: Body, dialect: Dialect, skip_rows: Sequence[int]) -> Body | None:
@@ -26,12 +30,12 @@ def read_in_bulk(text: str, header: Header, head: Body, dialect: Dialect, skip_r
     if not above or any(line.count('"') % 2 for line in above[0].split("\n")) or not dialect.delimiter.isascii():
         return None
     raw = text[above.end() :].rstrip("\n").encode()
-    measured = _measurements(head, dialect)
-    try:
-        columns = _parse(raw, len(head.columns), dialect, measured)
-    except ValueError:  # pandas' ParserError is one too
-        return None
-    if not _is_regular(raw, columns, dialect.delimiter):
+    columns: list[NDArray] = []
+    for measured in (_measurements(head, dialect), {}):  # a late word among the numbers needs the text after all
+        with suppress(ValueError):  # pandas' ParserError is one too
+            columns = _parse(raw, len(head.columns), dialect, measured)
+            break
+    if not columns or not _is_regular(raw, columns, dialect.delimiter):
         return None
     numbers = first + np.arange(len(columns[0]))
     kept = _filled(columns) & ~np.isin(numbers, skip_rows)
@@ -79,12 +83,12 @@ def _parse(raw: bytes, width: int, dialect: Dialect, measured: dict[int, Text], 
         header=None,
         dtype={position: np.float64 if position in measured else object for position in range(width)},
         decimal=_decimal(dialect),
-        float_precision="round_trip",
         keep_default_na=False,
         na_values={position: ["", "NA"] for position in measured},
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,  # in pieces, the parser overlooks a long row at the start of each
+        **_EXACT,
         **options,
     )
     if frame.shape[1] != width and not options:

@@ -27,6 +27,8 @@ class Contents:
     def numerals(self) -> Numerals:
         """The cells as numbers. Where the column leaves the decimal mark open, the rest of the file may settle it."""
         levels, dialect = self.cells.levels, self.dialect
+        if len(levels) > _ENOUGH_TO_JUDGE and all(map(dates.looks_like_date, levels[:_ENOUGH_TO_JUDGE])):
+            return Numerals(np.full(len(levels), np.nan))  # spares a search through a long column of times
         if dialect is None:
             return Numerals(label_numbers(levels))
         if dialect.decimal:

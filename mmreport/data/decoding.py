@@ -1,5 +1,6 @@
 """From a path to the bytes and the text in it."""
 
+import codecs
 import gzip
 import io
 import zlib
@@ -56,7 +57,7 @@ def decode(raw: bytes, encoding: str | None, source: str) -> tuple[str, list[str
     """Return text with plain line endings, and a note of its encoding unless that is UTF-8."""
     from charset_normalizer import from_bytes
 
-    candidates = [encoding] if encoding else list(_ENCODINGS)
+    candidates = [codecs.lookup(encoding).name.removesuffix("-sig")] if encoding else list(_ENCODINGS)
     # A table is not prose, so no amount of punctuation may count against an encoding, nor outvote valid UTF-8.
     matches = from_bytes(raw, cp_isolation=candidates, threshold=float("inf"), preemptive_behaviour=False)
     best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)

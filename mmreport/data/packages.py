@@ -35,11 +35,12 @@ def read_package_file(kind: str, raw: bytes, options: Options, source: str) -> t
     except Exception as error:  # each library fails on a damaged file in many ways of its own
         raise DataError(f"{source} cannot be read in {kind} format ({error}). Save it again, or as CSV.") from None
     frame = frame.rename(columns=str).reset_index(drop=True)
-    return frame.replace([*options.missing, *_numbers(options.missing)], np.nan) if options.missing else frame, notes
+    return _without(frame, options.missing) if options.missing else frame, notes
 
 
-def _numbers(marks: tuple[str, ...]) -> list[float]:
-    return pd.to_numeric(pd.Series(marks), errors="coerce").dropna().tolist()
+def _without(frame: pd.DataFrame, marks: tuple[str, ...]) -> pd.DataFrame:
+    numbers = pd.to_numeric(pd.Series(marks), errors="coerce").dropna().tolist()
+    return frame.mask(frame.astype(object).isin([*marks, *numbers]))
 
 
 def _parquet(library: Any, raw: bytes, options: Options, source: str) -> tuple[pd.DataFrame, ColumnNotes]:

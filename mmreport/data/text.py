@@ -21,6 +21,8 @@ from mmreport.errors import DataError
 Role = Literal["identifier", "any", "number", "date", "category", "members"]
 
 _LEADING_ZERO = re.compile(r"0[0-9]")
+_CODE = re.compile(r"[0-9]+E[0-9]+|[0-9]{16,}")
+_MOST_CODES = 500
 _MOST_FRACTIONAL_LEVELS = 20
 
 
@@ -67,7 +69,7 @@ class Text:
         if self.contents.is_mostly_dates:
             return not self.contents.has_certain_dates
         if self.contents.is_numeric:
-            return self._has_numeric_identifiers() or self._may_be_lists()
+            return self._has_numeric_identifiers() or self._may_be_lists() or self._may_be_codes()
         return self._has_doubtful_na()
 
     def as_dates(self, notes: list[str]) -> NDArray:
@@ -169,6 +171,15 @@ class Text:
         numbers = self.contents.numbers[~self.contents.blank]
         texts = (level for level in self.cells.levels.tolist() if isinstance(level, str))
         return len(np.unique(numbers)) < len(numbers) or any(map(_LEADING_ZERO.match, texts))
+
+    def _may_be_codes(self) -> bool:
+        """Whether a label would not survive as a number: the well 2E3, twenty digits, or 1.10 beside 1.9."""
+        texts = [level for level in self.cells.levels.tolist() if isinstance(level, str)]
+        if len(texts) > _MOST_CODES:
+            return bool((np.abs(self.contents.numbers) >= 2**53).any()) and "." not in "".join(texts)
+        fractions = {text.partition(".")[2] for text in texts if "," not in text} - {""}
+        is_numbering = len(set(map(len, fractions))) > 1 and any(re.fullmatch("[1-9]0", part) for part in fractions)
+        return is_numbering or any(map(_CODE.fullmatch, texts))
 
     def _may_be_lists(self) -> bool:
         """Between commas, "3,7" is as likely to list two members as to be one number."""

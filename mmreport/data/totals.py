@@ -13,7 +13,7 @@ from mmreport.errors import DataError
 
 _LAST_ROWS = 5
 _MOST_TYPED_ROWS = 20_000  # longer tables are written by programs, so only their end is searched
-_TOTAL = re.compile(r"(?:.*\s)?(?:(?:sub-?)?total[es]?|totaal|gesamt|gesamtergebnis|summe|somme)(?:\s.*|:)?", re.I)
+_TOTAL = re.compile(r"(?:.*\s)?(?:(?:sub-?)?total[es]?|totaal|gesamt|gesamtergebnis|summe)(?:\s.*|:)?", re.I)
 _STATISTIC = re.compile(r"(?:sum|mean|average|mittelwert|moyenne):?", re.I)
 
 

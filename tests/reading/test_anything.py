@@ -36,6 +36,7 @@ CELLS += ['"', '""', "a\nb", "2024-02-30", "01/02/03", "31 Foo 2024", "0000-00-0
 CALLS = ["log({})", "sqrt({})", "scale({})", "center({})", "factor({})", "poly({}, 2)", "bs({}, df=4)", "exp({})"]
 CALLS += ["I({}^2)", "I({} > 1)", "I({} == 'a')", "I(1/{})", "offset({})", "relevel({}, ref='b')", "I({} - mean(x))"]
 CALLS += ["poly({}, 3, raw=TRUE)", "factor({}, levels=c(1, 2))", "I(-{} %% 2)", "I(!{})", "scale({}, FALSE)", "sd({})"]
+CALLS += ["gp({}, k=5)"]
 TOKENS = [*"~+-*/:^()|,`'\".=!&<% 01", "||", "%in%", "1e999", "cbind(", "I(", "c()", "TRUE", "é", "\n", *NAMES]
 
 
@@ -59,7 +60,7 @@ def column(pick, rng, n):
 
 
 def table(pick, rng):
-    n = pick.choice([0, 1, 2, 3, 5, 12, 30, 30, 30, 30, 30, 30])
+    n = pick.choice([0, 1, 2, 3, 5, 12, *[40] * 14])
     y = pick.choice([rng.normal(size=n), rng.poisson(3, n), rng.integers(0, 2, n), rng.gamma(2, size=n)])
     data = {"y": y, "x": rng.gamma(2, size=n), "z": rng.integers(1, 6, n), "a": rng.choice(list("abc"), n)}
     data |= {"g": rng.integers(0, 5, n), "h": rng.choice(list("uvw"), n)}
@@ -74,8 +75,9 @@ def table(pick, rng):
 
 def formula(pick):
     def variable():
-        name = pick.choice(NAMES)
-        for _ in range(pick.choice([0, 0, 0, 0, 1, 1, 2])):
+        depth = pick.choice([0, 0, 0, 0, 1, 1, 2])
+        name = pick.choice(NAMES + ["x", "z"] * 6 * depth)
+        for _ in range(depth):
             name = pick.choice(CALLS).format(name)
         return name
 
@@ -85,10 +87,10 @@ def formula(pick):
             text += pick.choice([" + ", " + ", " + ", ":", " * ", "/", " - "]) + variable()
         return text
 
-    groups = ["g", "g", "h", "g/h", "g:h", variable()]
+    groups = ["g", "g", "h", "g/h", "g:h", "members(h)", variable()]
     bars = [f"({pick.choice(['1', '1', terms()])} {pick.choice(['|', '||'])} {pick.choice(groups)})" for _ in range(2)]
-    left = pick.choice(["y"] * 8 + ["cbind(y, z)", pick.choice(CALLS).format("y")])
-    text = " + ".join([f"{left} ~ {terms()}", *bars[: pick.choice([0, 1, 1, 1, 2])]])
+    left = pick.choice(["y"] * 14 + ["cbind(y, z)", "se(y, x)", pick.choice(CALLS).format("y")])
+    text = " + ".join([f"{left} ~ {terms()}", *bars[: pick.choice([0, 1, 1, 1, 1, 2])]])
     while pick.random() < 0.15:
         at = pick.randrange(len(text) + 1)
         text = text[:at] + pick.choice(TOKENS) + text[at + pick.randrange(3) :]
@@ -118,7 +120,7 @@ def packed(data, pick, path):
 def attempt(seed, path):
     pick, rng = random.Random(seed), np.random.default_rng(seed)
     text, data = formula(pick), table(pick, rng)
-    family = pick.choice(["gaussian"] * 6 + ["poisson", "binomial", "gamma", "negative_binomial"])
+    family = pick.choice(["gaussian"] * 8 + ["poisson", "binomial", "gamma", "negative_binomial"])
     try:
         data = packed(data, pick, path)
         with warnings.catch_warnings(action="ignore", category=mm.ConvergenceWarning):

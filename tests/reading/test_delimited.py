@@ -51,6 +51,8 @@ def test_spaces_blank_rows_missing_marks_and_truth_values(save):
         ("y,site", ["EU", "NA", "AS", ""], ["AS", "EU", "NA"]),
         ("y,site", ["1_1", "11", "1_2"], ["11", "1_1", "1_2"]),
         ("y,site", ["9007199254740993", "9007199254740992"], ["9007199254740992", "9007199254740993"]),
+        ("y,site", ["1.9", "1.10"], ["1.10", "1.9"]),
+        ("y,site", ["1E5", "2E3"], ["2E3", "1E5"]),
         ("y,site", ["10", "NA", "9"], ["9", "10"]),
         ('"y","site"', ['"EU"', '"NA"', "NA"], ["EU", "NA"]),
         ('"y","site"', ['"EU"', '"a,NA,b"', "NA"], ["a,NA,b", "EU"]),
@@ -125,8 +127,9 @@ def test_utf8_is_never_taken_for_another_encoding(save, word):
     assert mm.read_table(save(f"y,site\n1,{word}\n2,{word}\n"))["site"].tolist() == [word, word]
 
 
-def test_another_encoding_can_be_named(save):
-    frame = mm.read_table(save("y,site\n1,Łódź\n".encode("cp1250")), encoding="cp1250")
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-8-sig", "utf-16-le"])
+def test_another_encoding_can_be_named(save, encoding):
+    frame = mm.read_table(save("y,site\n1,Łódź\n".encode(encoding)), encoding=encoding)
     assert frame["site"].tolist() == ["Łódź"]
 
 

@@ -104,6 +104,11 @@ def test_files_written_by_r(name, options):
     assert mm.fit("eggs ~ burnt", frame).model.dropped == dropped
 
 
+def test_typed_files_take_marks_for_missing_values():
+    frame = mm.read_table(FILES / "plots.rds", missing=["low", 3])
+    assert frame[["dose", "eggs", "mass"]].isna().sum().tolist() == [2, 2, 2]
+
+
 def test_a_workspace_of_several_frames_needs_a_choice():
     with pytest.raises(mm.DataError, match=r"plots, other.*sheet='plots'"):
         mm.read_table(FILES / "workspace.RData")
