@@ -39,6 +39,12 @@ def has_full_year(cell: str) -> bool:
     return bool(re.search(r"\d{4}", cell))
 
 
+def may_be_serial(name: str, numbers: NDArray) -> bool:
+    """Whether a column named as a date holds what a spreadsheet would store for 1982 to 2064."""
+    known = numbers[~np.isnan(numbers)]
+    return bool(re.search("date|datum|fecha", name, re.IGNORECASE) and len(known) and (abs(known - 45e3) < 15e3).all())
+
+
 def read_dates(cells: NDArray, order: str | None) -> dict[str, NDArray]:
     """Return each different reading that makes dates of the most cells, by its order; NaT marks the other cells."""
     texts = [cell if isinstance(cell, str) else "" for cell in cells.tolist()]

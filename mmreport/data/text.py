@@ -106,6 +106,10 @@ class Text:
         values = self.contents.numbers
         self._refuse_missing_codes(values)
         notes += style_notes(self.name, self.contents.style)
+        if self.dialect and dates.may_be_serial(self.name, values):
+            notes.append(
+                f"Column {self.name!r} was read as numbers. If they are a spreadsheet's dates, 0 is 1899-12-30."
+            )
         self._note_missing(self.contents.blank, notes)
         numbers = self.cells.spread(values, np.nan)
         whole = (np.abs(numbers) < 2**53).all() and (values == np.rint(values))[~self.contents.blank].all()

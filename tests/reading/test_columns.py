@@ -139,6 +139,11 @@ def test_a_time_is_a_fraction_of_a_day(save, cell):
     assert as_table(save(table([cell]))).column("x", "any").tolist() == [1.75]
 
 
+def test_serial_dates_are_numbers_with_their_origin_stated(save):
+    model = mm.fit("y ~ Date", save("y,Date\n1,45352\n3,45353\n2,45360\n")).model
+    assert (model.design.x[1, 0], "0 is 1899-12-30" in model.notes[0]) == (45352, True)
+
+
 def test_the_order_of_a_date_can_be_given(save):
     path = save(table(["01/02/2024"]))
     assert [mm.read_table(path, date_order=order)["x"][0].month for order in ("dmy", "mdy")] == [2, 1]
