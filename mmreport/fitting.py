@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -24,6 +26,7 @@ from mmreport.inference.intervals import confint
 from mmreport.inference.means import At
 from mmreport.inference.parameters import Selection
 from mmreport.inference.process_checks import at_the_nugget
+from mmreport.inference.process_estimates import process_table
 from mmreport.inference.profile import Profile, profile
 from mmreport.inference.quantiles import SEED, simulated_residuals
 from mmreport.inference.record import Fitted
@@ -305,7 +308,14 @@ class Fit(Fitted):
         return sample(self, draws, warmup, chains, priors, latent, target_accept, seed, workers, progress)
 
     def predict_intervals(
-        self, newdata: Any = None, random: bool = True, *, level: float = 0.95, weights: Any = None, trials: Any = None
+        self,
+        newdata: Any = None,
+        random: bool = True,
+        *,
+        level: float = 0.95,
+        weights: Any = None,
+        trials: Any = None,
+        memberships: Any = None,
     ) -> pd.DataFrame:
         """Predict, with a confidence interval for the mean and a prediction interval for one new response.
 
@@ -320,6 +330,8 @@ class Fit(Fitted):
         weights, trials : number or array_like, optional
             The precision of each new Gaussian response, or the trials behind each new binomial proportion. New rows
             have 1 by default, and the fitted rows their own.
+        memberships : optional
+            As for `predict`.
 
         Returns
         -------
@@ -327,7 +339,12 @@ class Fit(Fitted):
             Indexed like the rows given, on the response scale: `estimate`, `std_error`, `conf_low`, `conf_high`,
             `pred_low`, `pred_high`, and whether the row is in a `new_group`.
         """
-        return predict_intervals(self, newdata, random, level, weights, trials)
+        return predict_intervals(self, newdata, random, level, weights, trials, memberships)
+
+    @cached_property
+    def gp(self) -> pd.DataFrame:
+        """By Gaussian process: `sd`, `length_scale` and `relative_length_scale`, each with 95% limits `_low`, `_high`."""
+        return process_table(self)
 
     def variance_partition(self, *, offset: float = 0.0) -> pd.DataFrame:
         """Split the variance on the scale of the link among the fixed effects, each grouping factor and the residual.

@@ -3,19 +3,45 @@
 from itertools import product
 
 import numpy as np
-from scipy import linalg, special, stats
+from scipy import linalg, spatial, special, stats
 
 
 def random_design(model):
     """Z, with each term's columns effect by effect."""
-    blocks = [np.eye(t.n_levels)[t.codes] * column[:, None] for t in model.design.random for column in t.values]
+    blocks = [t.weights.toarray() * column[:, None] for t in model.design.random for column in t.values]
     return np.hstack([np.empty((len(model.y), 0)), *blocks])
 
 
+def across_levels(term, lengths):
+    """A root of the correlation between a term's levels, from the textbook formulas."""
+    if not term.process:
+        return np.eye(term.n_levels)
+    points, kernel, lengths = term.process.points, term.process.settings.kernel, np.exp(lengths)
+    if term.process.settings.k:
+        assert kernel == "squared_exponential"
+        scaled = points * lengths
+        return np.diag(np.sqrt(np.prod(np.sqrt(2 * np.pi) * lengths * np.exp(-(scaled**2) / 2), axis=1)))
+    d = spatial.distance_matrix(points / lengths, points / lengths)
+    correlations = {
+        "squared_exponential": np.exp(-(d**2) / 2),
+        "exponential": np.exp(-d),
+        "matern32": (1 + 3**0.5 * d) * np.exp(-(3**0.5) * d),
+        "matern52": (1 + 5**0.5 * d + 5 * d**2 / 3) * np.exp(-(5**0.5) * d),
+    }
+    return np.linalg.cholesky(correlations[kernel] + 1e-12 * np.eye(len(d)))
+
+
 def random_factor(model, factors):
-    """A factor of the covariance of all the random effects."""
-    pairs = zip(model.design.random, factors, strict=True)
-    return linalg.block_diag(np.empty((0, 0)), *(np.kron(factor, np.eye(t.n_levels)) for t, factor in pairs))
+    """A factor of the covariance of all the random effects. A process's entry is its factor and log length scales."""
+    pairs = zip(model.design.random, (f if isinstance(f, tuple) else (f, ()) for f in factors), strict=True)
+    return linalg.block_diag(np.empty((0, 0)), *(np.kron(f, across_levels(t, lengths)) for t, (f, lengths) in pairs))
+
+
+def factors_of(fit, changes=None):
+    """A fit's factors in that form, each changed by the given share if there is one."""
+    pairs = zip(fit.effects, changes or [0] * len(fit.effects), strict=True)
+    found = [(each.factor * (1 + change), each.lengths + np.sum(change)) for each, change in pairs]
+    return [pair if len(pair[1]) else pair[0] for pair in found]
 
 
 def marginal_covariance(model, factors, sigma):

@@ -96,7 +96,8 @@ def test_random_slopes_on_calendar_years_stall():
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_every_model_is_fitted_or_refused_by_name(shape, fit):
-    unsupported = fit.shape or not fit.effects or fit.method.nagq > 1
+    unsupported = fit.shape or not fit.effects or fit.method.nagq > 1 or "se(" in shape.formula
+    unsupported = unsupported or not all(each.term.is_grouping for each in fit.effects)
     if unsupported:
         with pytest.raises(mm.ModelError, match="Classic"):
             shape.fit(procedure=mm.Classic())

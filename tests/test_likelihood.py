@@ -4,22 +4,18 @@ import dense
 import numpy as np
 import pytest
 from catalogue import GAMMA, NEGATIVE_BINOMIAL, POISSON, SHAPES, fitted, table
+from dense import factors_of as factors
 from numpy.testing import assert_allclose
 from scipy import optimize
 
 import mmreport as mm
-
-
-def factors(fit):
-    return [each.factor for each in fit.effects]
-
 
 LAPLACE = [name for name, shape in SHAPES.items() if "nagq" not in shape.options]
 
 
 def dense_loglik(fit, factors, beta, spread=1.0):
     if fit.model.family.name == "gaussian":
-        return dense.gaussian(fit.model, factors, spread * fit.sigma, fit.reml)[0]
+        return dense.gaussian(fit.model, factors, spread**fit.model.family.has_scale * fit.sigma, fit.reml)[0]
     return dense.laplace(fit.model, factors, beta, fit.shape and spread * fit.shape)[0]
 
 
@@ -41,10 +37,10 @@ def test_loglik_is_the_dense_one(fit):
 def test_no_nearby_point_is_better_under_the_dense_likelihood(fit):
     rng = np.random.default_rng(0)
     for _ in range(2):
-        steps = [rng.normal(0, 0.01, factor.shape) * factor for factor in factors(fit)]
+        steps = [rng.normal(0, 0.01, each.factor.shape) for each in fit.effects]
         beta, spread = rng.normal(0, 0.02 * np.sqrt(np.diag(fit.vcov))), rng.normal(0, 3e-3)
         for sign in (1, -1):
-            moved = [factor + sign * step for factor, step in zip(factors(fit), steps, strict=True)]
+            moved = factors(fit, [sign * step for step in steps])
             assert dense_loglik(fit, moved, fit.coefficients + sign * beta, 1 + sign * spread) < fit.loglik
 
 

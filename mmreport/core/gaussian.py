@@ -44,6 +44,8 @@ class Gaussian(Objective):
     ----------
     known : bool
         Whether σ is known to be 1, and so is not profiled out.
+    misfit : float
+        r² / σ².
     root : ndarray
         The inverse Cholesky factor of [X y]ᵀV⁻¹[X y].
     """
@@ -72,7 +74,7 @@ class Gaussian(Objective):
         logdet, left = _project(root, b, a, self._cross, len(self._y), self.squares.lambdas, *system)
         self._base = self._least_squares + self._gram_from_rows() if left < _CANCELLED else self._least_squares
         logdet_x, r2 = _invert_root(root)
-        squares = self._unit**2 * r2 if self.known else float(self.dof)  # r² / σ²
+        self.misfit = squares = self._unit**2 * r2 if self.known else float(self.dof)
         if self.sloped:
             _differentiate(curvature, root, a, squares, self.reml, self.known, self.squares, *system)
         fit = squares if self.known else self.dof * math.log(r2)

@@ -84,6 +84,11 @@ class Objective(Workspace, ABC):
         pairs = zip(self.structures, self._parts, strict=True)
         return [self._x[part.stop - len(each.first_lengths) : part.stop] for each, part in pairs]
 
+    def straighten(self) -> Point:
+        """Stay at the last point, but from now on with θ proportional to Λ, apart from any length scales."""
+        self._kinds = [kind.straightened() for kind in self._kinds]
+        return self.move(self.lambdas, self._x)
+
     def rechart(self, lambdas: Sequence[Matrix], x: Vector, t: int, structure: Structure, theta: Vector) -> Point:
         """Move, but with term `t` in the given parameterisation."""
         x = self._chart(lambdas, x, self.lengths)
@@ -120,7 +125,7 @@ class Objective(Workspace, ABC):
 
     def nearby(self, point: Point) -> Iterator[tuple[float, Vector]]:
         """Evaluate a small step from a point along each parameter. Give the step, and the observed Hessian's row."""
-        steps = _STEP / np.sqrt(np.maximum(point.curvature.diagonal(), point.scale**-2))
+        steps = max(_STEP, math.sqrt(self.rounding)) / np.sqrt(np.maximum(point.curvature.diagonal(), point.scale**-2))
         self.curved = False
         base = self._polished(point).gradient
         for step, x in zip(steps.tolist(), point.x + np.diag(steps), strict=True):

@@ -14,7 +14,7 @@ from mmreport.core.structures import DIAGONAL, Diagonal, Slope, Structure, Views
 from mmreport.core.views import Batch, Matrix, Vector
 from mmreport.errors import ModelError
 
-_LONGEST = 12.0  # the log of a length scale is held within this of 0, the log of the largest distance
+LONGEST = 12.0  # the log of a length scale is held within this of 0, the log of the largest distance
 
 
 class Correlation(NamedTuple):
@@ -36,6 +36,7 @@ class Process(Structure):
     """
 
     joint = True
+    straight = False  # whether θ begins with sd itself
     whiten = staticmethod(Diagonal.whiten)
     empty_directions = staticmethod(Diagonal.empty_directions)
 
@@ -54,7 +55,18 @@ class Process(Structure):
 
     def around(self, lambda_: Matrix, lengths: Vector) -> tuple[Structure, Vector]:
         """Keep the one parameterisation."""
-        return self, np.concatenate([[math.asinh(abs(lambda_.item()))], lengths])
+        sd = abs(lambda_.item())
+        return self, np.concatenate([[sd if self.straight else math.asinh(sd)], lengths])
+
+    def straightened(self) -> Structure:
+        """The same process with sd itself as its first parameter."""
+        copy = self.fresh()
+        copy.straight = True
+        return copy
+
+    def _sd(self, t: float) -> tuple[float, float]:
+        """The standard deviation, and its derivative in the first parameter."""
+        return (t, 1.0) if self.straight else (math.sinh(t := min(max(t, -40), 40)), math.cosh(t))
 
     def fresh(self) -> "Process":
         """A copy with a cache of its own, which a fit then does not keep alive."""
@@ -63,10 +75,10 @@ class Process(Structure):
     def correlation(self, lengths: Vector) -> Correlation:
         """R at the given log length scales."""
         if self._last is None or not np.array_equal(self._last[0], lengths):
-            every = np.broadcast_to(np.exp(lengths.clip(-_LONGEST, _LONGEST)), self.points.shape[1])
+            every = np.broadcast_to(np.exp(lengths.clip(-LONGEST, LONGEST)), self.points.shape[1])
             found = self._correlation(every)
             slopes = found.slopes.sum(axis=0, keepdims=True) if len(lengths) < len(every) else found.slopes
-            slopes[np.abs(lengths) > _LONGEST] = 0.0
+            slopes[np.abs(lengths) > LONGEST] = 0.0
             self._last = lengths.copy(), found._replace(slopes=slopes)
         return self._last[1]
 
@@ -76,28 +88,26 @@ class Process(Structure):
 
     def lambda_at(self, theta: Vector) -> Matrix:
         """The standard deviation."""
-        return np.sinh(theta[:1, None])
+        return np.array([[self._sd(theta[0])[0]]])
 
     def expand(self, theta: Vector, views: Views) -> None:
         """Write the root and its dual too, since finding them from Σ would cost more and be less exact."""
-        found, t = self.correlation(theta[1:]), min(max(float(theta[0]), -40), 40)
-        views.lambda_[0, 0] = sd = math.sinh(t)
+        found, (sd, stretch) = self.correlation(theta[1:]), self._sd(theta[0])
+        views.lambda_[0, 0] = sd
         np.multiply(found.root, max(abs(sd), 1e-15), out=views.root)
         np.divide(found.dual, max(abs(sd), 1e-15), out=views.dual)
-        np.multiply(found.matrix, math.sinh(2 * t), out=views.derivatives[0])
+        np.multiply(found.matrix, 2 * sd * stretch, out=views.derivatives[0])
         np.multiply(found.slopes, sd * sd, out=views.derivatives[1:])
 
     def pull_back(self, slope: Slope, point: Point, at: int) -> None:
         """Only the standard deviation gets the second-order term, which it needs at its boundary."""
         assert self._last is not None
-        found, t = self._last[1], min(max(float(point.x[at]), -40), 40)
+        found, (sd, stretch) = self._last[1], self._sd(point.x[at])
         by_variance = np.vdot(slope.g, found.matrix)
-        point.gradient[at] = math.sinh(2 * t) * by_variance
-        point.gradient[at + 1 :][: len(found.slopes)] = math.sinh(t) ** 2 * np.einsum(
-            "iab,ab->i", found.slopes, slope.g
-        )
+        point.gradient[at] += 2 * sd * stretch * by_variance
+        point.gradient[at + 1 :][: len(found.slopes)] += sd * sd * np.einsum("iab,ab->i", found.slopes, slope.g)
         point.curvature[at, at] += 2 * by_variance
-        point.scale[at] = min(abs(t) + 1 / math.sqrt(abs(np.vdot(slope.s, found.matrix)) + 1e-30), 1.0)
+        point.scale[at] = (abs(sd) + 1 / math.sqrt(abs(np.vdot(slope.s, found.matrix)) + 1e-30)) / stretch
 
     def score(self, lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
         """Step the variance alone, as that of so many independent effects with the same information."""
@@ -126,7 +136,7 @@ class ExactProcess(Process):
 
     def kriging(self, lengths: Vector, points: Matrix) -> Matrix:
         """The correlations of new positions with the levels' independent parts: times ``dual.T`` they are weights."""
-        scales = np.exp(lengths.clip(-_LONGEST, _LONGEST))
+        scales = np.exp(lengths.clip(-LONGEST, LONGEST))
         squared = squared_gaps(points / scales, self.points / scales).sum(axis=0)
         return (correlation(self.smoothness, squared)[0] + NUGGET * (squared == 0)) @ self.correlation(lengths).dual
 

@@ -51,6 +51,10 @@ class Structure(ABC):
         """How far rounding in Σ can move the deviance, where that is more than a certificate allows."""
         return 0.0
 
+    def straightened(self) -> "Structure":
+        """A parameterisation in which θ, apart from any length scales, is proportional to Λ."""
+        return self
+
     def fresh(self) -> "Structure":
         """The structure for one more workspace to use."""
         return self

@@ -66,15 +66,12 @@ class Effects:
         """A root of the correlation between a process's levels; None where the levels are independent."""
         return self.structure.fresh().correlation(self.lengths).root if isinstance(self.structure, Process) else None
 
-    @property
-    def row_variances(self) -> Vector:
-        """The variance that the term gives each fitted row's linear predictor."""
-        term, root = self.term, self.across_levels
-        if term.members is None:
+    def row_variances(self, term: RandomTerm) -> Vector:
+        """The variance that the term gives the linear predictor of each of those rows, before any data."""
+        if term.members is None or isinstance(self.structure, ExactProcess):
             return self.variances(term)
-        exact = isinstance(self.structure, ExactProcess)
-        by_level = np.ones(term.n_levels) if root is None or exact else np.square(root.diagonal())
-        return self.variances(term) * (term.members.power(2) @ by_level)
+        by_level = np.ones(term.n_levels) if self.across_levels is None else np.square(self.across_levels.diagonal())
+        return self.variances(term) * (term.members.power(2) @ by_level + term.unseen)
 
     def _interpolates(self, term: RandomTerm) -> bool:
         return isinstance(self.structure, ExactProcess) and term.process is not self.term.process

@@ -55,7 +55,7 @@ def _has_predictors(fitted: Fitted) -> bool:
 
 def _mean_variance(effects: Effects) -> float:
     """The variance of a term's part of a row, averaged over the rows."""
-    return float(effects.row_variances.mean())
+    return float(effects.row_variances(effects.term).mean())
 
 
 def _is_by_row(fitted: Fitted, effects: Effects) -> bool:
@@ -77,6 +77,9 @@ def _distribution_variance(fitted: Fitted, offset: float) -> float:
     """The variance of the response about its mean, carried to the scale of the link."""
     model = fitted.model
     match model.family.name, model.family.link.name:
+        case "gaussian", _ if not model.family.has_scale:  # Higgins and Thompson's typical variance: the ICC is then I²
+            total = model.weights.sum()
+            return float((fitted.nobs - 1) * total / (total**2 - model.weights @ model.weights))
         case "gaussian", _:
             return fitted.dispersion if model.family.has_scale else float(np.mean(1 / model.weights))
         case "binomial", link:

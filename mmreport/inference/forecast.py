@@ -21,7 +21,7 @@ from mmreport.inference.predictive import quantiles
 from mmreport.inference.profile import normal_quantile
 from mmreport.inference.record import Fitted
 from mmreport.inference.spread import predictor_variances
-from mmreport.inference.surface import Surface, surface_for, unsupported
+from mmreport.inference.surface import GaussianSurface, Surface, surface_for
 from mmreport.model import Model
 from mmreport.model.design import Design
 from mmreport.model.family import is_count
@@ -37,34 +37,36 @@ def predict_intervals(
     level: float = 0.95,
     weights: Any = None,
     trials: Any = None,
+    memberships: Any = None,
 ) -> pd.DataFrame:
     """Tabulate each row's predicted mean with both kinds of interval."""
     model = fitted.model
     normal_quantile(level)
     refuse_separated(fitted, "predictions have no standard errors")
-    if not random and not all(term.is_grouping for term in model.design.random):
-        raise ModelError("With members() or gp() there is no single new group to predict for. Leave out random=False.")
-    if newdata is not None and weights is None and unsupported(fitted) == "se()":
-        raise ModelError("With se() a new response needs its own precision. Give weights, as 1 / its standard error².")
     if newdata is None:
         design, index, complete = model.design, model.index, np.ones(fitted.nobs, bool)
     else:
-        design, index, complete = model.design_for(newdata, groups=random)
+        design, index, complete = model.design_for(newdata, groups=random, memberships=memberships)
     sizes = _sizes(model, weights, trials, len(index), own=newdata is None)[complete]
-    eta = linear_predictor(design, fitted.coefficients, fitted.effects if random else [])
-    variances = partial(_variances, design=design, random=random, weights=sizes)
-    errors, df = np.sqrt(variances(fitted)), _degrees_of_freedom(fitted, variances)
-    margins = special.stdtrit(df, (1 + level) / 2) * errors
-    if is_gaussian(model):
-        columns = [eta, errors[0], *(eta + side * margin for margin in margins for side in (-1, 1))]
-    else:
-        columns = _generalised(fitted, eta, errors, margins[0], sizes, level)
+    columns = intervals_for(fitted, design, random, level, sizes)
     values, new_group = np.full((len(index), len(columns)), np.nan), np.zeros(len(index), bool)
     values[complete] = np.column_stack(columns)
     for term in design.random:
         new_group[complete] |= term.unseen > 0 if random else True
     names = ["estimate", "std_error", "conf_low", "conf_high", "pred_low", "pred_high"]
     return pd.DataFrame(values, index, names).assign(new_group=new_group)
+
+
+def intervals_for(fitted: Fitted, design: Design, random: bool, level: float, sizes: Vector) -> list[Vector]:
+    """The estimate, its standard error, and the limits for the mean and for a new response."""
+    eta = linear_predictor(design, fitted.coefficients, fitted.effects if random else [])
+    variances = partial(_variances, design=design, random=random, weights=sizes)
+    df, drift = _allow_for_variances(fitted, variances, design if random else None)
+    errors = np.sqrt(variances(fitted) + drift)
+    margins = special.stdtrit(df, (1 + level) / 2) * errors
+    if is_gaussian(fitted.model):
+        return [eta, errors[0], *(eta + side * margin for margin in margins for side in (-1, 1))]
+    return _generalised(fitted, eta, errors, margins[0], sizes, level)
 
 
 def _sizes(model: Model, weights: Any, trials: Any, rows: int, own: bool) -> Vector:
@@ -75,8 +77,9 @@ def _sizes(model: Model, weights: Any, trials: Any, rows: int, own: bool) -> Vec
     if weights is not None and not is_gaussian(model):
         raise ModelError("weights are the precisions of new Gaussian responses. A binomial response takes trials.")
     given = trials if binomial else weights
+    known = is_gaussian(model) and not model.family.has_scale  # a new row's error is then unknown, and left out
     if given is None:
-        return (model.trials if binomial else model.weights) if own else np.ones(rows)
+        return (model.trials if binomial else model.weights) if own else np.full(rows, np.inf if known else 1.0)
     try:
         sizes = np.broadcast_to(np.asarray(given, float), rows)
     except (TypeError, ValueError):
@@ -95,36 +98,46 @@ def _variances(fitted: Fitted, design: Design, random: bool, weights: Vector) ->
         x = fitted.problem.basis.map @ design.x
         mean = np.einsum("in,in->n", fitted.whitened_vcov @ x, x)
         pairs = zip(fitted.effects, design.random, strict=True)
-        total = mean + sum(each.variances(term) for each, term in pairs)
+        total = mean + sum(each.row_variances(term) for each, term in pairs)
     return np.array([mean, total + (fitted.dispersion / weights if is_gaussian(fitted.model) else 0.0)]).clip(0)
 
 
 def _moved(surface: Surface, x: Vector) -> Fitted:
-    """The fit with other variance parameters. A non-Gaussian one keeps its weights and its coefficients' covariance."""
+    """The fit with other variance parameters. A non-Gaussian one keeps its weights, coefficients and modes."""
     fitted, gaussian = surface.fitted, surface.objective
-    ratio = math.exp(x[surface.coefficients]) if isinstance(gaussian, Gaussian) else 1.0
+    ratio = math.exp(surface.log_sigma(x)) if isinstance(surface, GaussianSurface) else 1.0
     lambdas = [lambda_ / ratio for lambda_ in surface.lambdas(x)]
-    optimum = replace(fitted.optimum, scale=surface.unit * ratio, lambdas=lambdas)
-    moved = Fitted(fitted.model, fitted.method, fitted.problem, optimum)
-    moved.working_weights, moved.whitened_vcov = fitted.working_weights, fitted.whitened_vcov
+    optimum = replace(fitted.optimum, scale=surface.unit * ratio, lambdas=lambdas, lengths=surface.lengths(x))
+    vcov = fitted.whitened_vcov
     if isinstance(gaussian, Gaussian):
         surface(x)
-        moved.whitened_vcov = gaussian.vcov * (optimum.scale / gaussian.scale) ** 2
+        optimum = replace(optimum, beta=gaussian.beta, modes=gaussian.modes)
+        vcov = gaussian.vcov * (optimum.scale / gaussian.scale) ** 2
+    moved = Fitted(fitted.model, fitted.method, fitted.problem, optimum)
+    moved.working_weights, moved.whitened_vcov = fitted.working_weights, vcov
     return moved
 
 
-def _degrees_of_freedom(fitted: Fitted, variances: Callable[[Fitted], Matrix]) -> NDArray:
-    """Satterthwaite's: from how each variance changes with one standard error along each direction."""
-    if unsupported(fitted):
-        return np.array(np.inf)
-    surface = surface_for(fitted, fitted.reml)
+def _allow_for_variances(
+    fitted: Fitted, variances: Callable[[Fitted], Matrix], design: Design | None
+) -> tuple[NDArray, Vector]:
+    """Satterthwaite's degrees of freedom, from how each variance changes with one standard error in each direction.
+
+    A process's curve itself depends much on its length scale, so there the variance of that change is returned too.
+    """
+    surface, curved = surface_for(fitted, fitted.reml), any(term.process for term in fitted.model.design.random)
 
     def at(x: Vector) -> Matrix:
-        return variances(_moved(surface, x))
+        moved = _moved(surface, x)
+        found = variances(moved)
+        eta = linear_predictor(design, moved.coefficients, moved.effects) if design and curved else 0 * found[0]
+        return np.vstack([found, eta])
 
-    base = at(surface.origin.x)
-    squares = sum(np.square(at(surface.origin.x + _STEP * move) - base) for move in surface.error_directions())
-    return np.divide(2 * (_STEP * base) ** 2, squares, out=np.full(base.shape, np.inf), where=squares > 0).clip(1)
+    base, step = at(surface.origin.x), max(_STEP, math.sqrt(surface.objective.rounding))
+    changes = (np.square((at(surface.origin.x + step * move) - base) / step) for move in surface.error_directions())
+    squares = sum(changes, np.zeros(base.shape))
+    df = np.divide(2 * base[:2] ** 2, squares[:2], out=np.full(base[:2].shape, np.inf), where=squares[:2] > 0)
+    return df.clip(1), squares[2]
 
 
 def _generalised(

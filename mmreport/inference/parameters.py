@@ -22,6 +22,7 @@ _SETS = {
     "variance": ("sd", "correlation", "sigma", "shape"),
     "sd": ("sd",),
     "correlation": ("correlation",),
+    "length_scale": ("length_scale",),
 }
 
 
@@ -29,7 +30,7 @@ class Parameter(NamedTuple):
     """One estimated quantity, in the user's units."""
 
     name: str
-    kind: str  # coefficient, sd, correlation, sigma or shape
+    kind: str  # coefficient, sd, correlation, length_scale, sigma or shape
     group: str | None = None
     term: str | None = None
     term2: str | None = None
@@ -43,7 +44,7 @@ class Parameter(NamedTuple):
 
 
 def parameters_of(fitted: Fitted) -> list[Parameter]:
-    """The coefficients, then the rows of `varcorr`, then any shape."""
+    """The coefficients, then the rows of `varcorr` with any length scales after their process, then any shape."""
     names = list(fitted.fixef.index)
     found = [Parameter(name, "coefficient", term=name, columns=(i,)) for i, name in enumerate(names)]
     for position, term in enumerate(fitted.model.design.random):
@@ -51,6 +52,11 @@ def parameters_of(fitted: Fitted) -> list[Parameter]:
         found += [Parameter(f"sd({e} | {group})", "sd", group, e, None, position, (i,)) for i, e in enumerate(effects)]
         for (i, a), (j, b) in () if term.independent else combinations(enumerate(effects), 2):
             found.append(Parameter(f"cor({a}, {b} | {group})", "correlation", group, a, b, position, (i, j)))
+        if process := term.process:
+            for i, along in enumerate([", ".join(process.inputs)] if process.settings.iso else process.inputs):
+                found.append(
+                    Parameter(f"length_scale({along} | {group})", "length_scale", group, along, None, position, (i,))
+                )
     if is_gaussian(fitted.model) and fitted.model.family.has_scale:
         found.append(Parameter("(sigma)" if "sigma" in names else "sigma", "sigma", "Residual", ""))
     elif fitted.shape is not None:
@@ -67,6 +73,8 @@ def values_of(fitted: Fitted) -> Vector:
         values += sds
         for i, j in () if each.term.independent else combinations(range(len(sds)), 2):
             values.append(max(-1.0, min(covariance[i][j] / (sds[i] * sds[j]), 1.0)) if sds[i] * sds[j] else math.nan)
+        if each.term.process:
+            values += (np.exp(each.lengths) * each.term.process.reach).tolist()
     if fitted.model.family.has_scale or fitted.shape is not None:
         values.append(fitted.shape or fitted.sigma)
     return np.array(values)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmreport.core.process import LONGEST
 from mmreport.core.search import Point, descend, propose
 from mmreport.core.views import Matrix, Vector
 from mmreport.inference.parameters import Parameter
@@ -145,6 +146,9 @@ def slice_for(surface: Surface, parameter: Parameter) -> Slice:
     if parameter.kind == "coefficient":
         normal[: surface.coefficients] = unit * fitted.to_user[:, parameter.columns[0]]
         return Slice(surface, normal, float)
+    if process := parameter.kind == "length_scale" and fitted.effects[parameter.position].term.process:
+        normal[surface.starts[surface.place(parameter.position)] + 1 + parameter.columns[0]] = 1.0
+        return Slice(surface, normal, lambda t: process.reach * math.exp(t), (-LONGEST, LONGEST))
     normal[surface.coefficients] = 1.0
     if parameter.kind == "sigma":
         return Slice(surface, normal, lambda t: unit * math.exp(t))

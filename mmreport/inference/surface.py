@@ -30,10 +30,15 @@ class Surface:
     def __init__(self, fitted: Fitted) -> None:
         self.fitted, self.objective, self.unit = fitted, fitted.objective(), fitted.optimum.scale
         self.coefficients = 0 if fitted.reml else len(fitted.optimum.beta)
-        self.fixed = self.coefficients + (is_gaussian(fitted.model) or fitted.shape is not None)
+        self.fixed = self.coefficients + (fitted.model.family.has_scale or fitted.shape is not None)
         self.starts = list(accumulate(self.objective.sizes, initial=self.fixed))
         self._own = self.objective.point.x[: self.objective.fixed]
-        self.origin = self._at_estimates(self.objective.point)
+        self.proportional = np.ones(self.starts[-1] - self.fixed, bool)  # the entries of θ that scale with Λ
+        for stop, lengths in zip(self.starts[1:], fitted.optimum.lengths, strict=True):
+            self.proportional[stop - self.fixed - len(lengths) : stop - self.fixed] = False
+        self.origin = self._at_estimates(
+            self.objective.point if self.proportional.all() else self.objective.straighten()
+        )
 
     def __call__(self, x: Vector) -> Point:
         """Evaluate, with an approximate Hessian."""
@@ -50,8 +55,10 @@ class Surface:
         """Return to the estimates. The first rows of term `t`'s triangle then span the `leading` directions in turn."""
         objective, lambdas = self.objective, self.fitted.optimum.lambdas
         if leading is None:
-            self.origin = self._at_estimates(objective.move(lambdas, self._own))
+            self.origin = self._at_estimates(objective.move(lambdas, self._own, self.fitted.optimum.lengths))
             return
+        if not self.proportional.all():
+            self.reset()
         axes, triangle = np.linalg.qr(leading.T, mode="complete")
         led = len(leading)
         axes[:, :led] *= np.sign(triangle.diagonal())
@@ -82,6 +89,10 @@ class Surface:
         pairs = zip(self.objective.structures, pairwise(self.starts), strict=True)
         return [structure.lambda_at(x[start:stop]) for structure, (start, stop) in pairs]
 
+    def lengths(self, x: Vector) -> list[Vector]:
+        """Each term's log length scales at `x`."""
+        return [x[stop - len(own) : stop] for stop, own in zip(self.starts[1:], self.fitted.optimum.lengths, strict=True)]
+
 
 class GaussianSurface(Surface):
     """Puts back the β and σ that a Gaussian objective profiles out. Under REML there is no β.
@@ -104,10 +115,14 @@ class GaussianSurface(Surface):
 
     def _at_estimates(self, point: Point) -> Point:
         beta = self.objective.beta[: self.coefficients] / self.unit
-        return self._complete(np.concatenate([beta, [0.0], point.x]), point)
+        return self._complete(np.concatenate([beta, np.zeros(self.fixed - len(beta)), point.x]), point)
 
     def _relative(self, x: Vector) -> Vector:
-        return x[self.fixed :] * math.exp(-x[self.coefficients])
+        return x[self.fixed :] * np.exp(-self.log_sigma(x) * self.proportional)
+
+    def log_sigma(self, x: Vector) -> float:
+        """The log of σ in units of its estimate; 0 where σ is known."""
+        return 0.0 if self.objective.known else float(x[self.coefficients])
 
     def _complete(self, x: Vector, profiled: Point) -> Point:
         p, at, size = self.coefficients, self.fixed, len(x)
@@ -117,10 +132,14 @@ class GaussianSurface(Surface):
         point.gradient[at:], point.curvature[at:, at:] = profiled.gradient, profiled.curvature
         value = profiled.value + self._add_excess(point)
 
-        shrink, slope = math.exp(-x[p]), point.gradient[at:]  # the chain rule, from relative to absolute θ
+        if self.objective.known:
+            return point._replace(x=x, value=value)
+
+        # The chain rule, from relative to absolute θ.
+        shrink, slope = np.exp(-x[p] * self.proportional), point.gradient[at:] * self.proportional
         jacobian = np.eye(size)
-        jacobian[at:] *= shrink
-        jacobian[at:, p] = -profiled.x
+        jacobian[at:] *= shrink[:, None]
+        jacobian[at:, p] = -profiled.x * self.proportional
         curvature = jacobian.T @ point.curvature @ jacobian
         curvature[p, p] += slope @ profiled.x
         curvature[p, at:] -= shrink * slope
@@ -131,16 +150,16 @@ class GaussianSurface(Surface):
     def _add_excess(self, point: Point) -> float:
         """Add the derivatives of the cost of leaving β̂ and σ̂, and return that cost."""
         gaussian, p, x = self.objective, self.coefficients, point.x
-        dof, sigma = gaussian.dof, self.unit * math.exp(x[p])
+        dof, sigma = gaussian.misfit, self.unit * math.exp(self.log_sigma(x))
         ratio, root = (gaussian.scale / sigma) ** 2, gaussian.root[:p, :p]
         r, to_errors = math.sqrt(dof * ratio), np.linalg.inv(root.T) / sigma
         u = to_errors @ (gaussian.beta[:p] - self.unit * x[:p])
 
         moves = np.zeros((len(x), p + 1))  # of −u and −log ρ, with each parameter
-        moves[:p, :p], moves[p, :p], moves[p, p] = self.unit * to_errors.T, u, 2.0
+        moves[:p, :p], moves[p : self.fixed] = self.unit * to_errors.T, np.append(u, 2.0)
         scores = np.vstack([gaussian.scores[:p], gaussian.residual_scores])
         for t, term in enumerate(gaussian.problem.terms):
-            blocks = scores[:, term.effects].reshape(p + 1, term.width, term.levels)
+            blocks = scores[:, term.effects].reshape(p + 1, len(gaussian.slopes[t].g), -1)
             a = np.einsum("i,ikj->kj", np.append(u, r), blocks)
             slope = gaussian.slopes[t]._replace(g=dof * blocks[p] @ blocks[p].T - a @ a.T)
             gaussian.structures[t].pull_back(slope, point, self.starts[t])
@@ -148,22 +167,13 @@ class GaussianSurface(Surface):
             moves[self.starts[t] : self.starts[t + 1]] = shared
         moves[self.fixed :, :p] *= r
         point.gradient[: self.fixed] -= moves[: self.fixed] @ np.append(2 * u, dof * (ratio - 1))
-        point.curvature[:] += moves * np.append(np.full(p, 2.0), dof * ratio) @ moves.T
+        point.curvature[:] += moves * np.append(np.full(p, 2.0), dof * ratio * (not gaussian.known)) @ moves.T
         point.scale[:p] = np.sqrt(dof * np.square(root).sum(axis=0))
         return float(u @ u) + dof * (ratio - 1 - math.log(ratio))
 
 
-def unsupported(fitted: Fitted) -> str | None:
-    """What a model holds that the surface has no coordinates for, if anything."""
-    if is_gaussian(fitted.model) and not fitted.model.family.has_scale:
-        return "se()"
-    return "gp()" if any(term.process for term in fitted.model.design.random) else None
-
-
 def obstacle(fitted: Fitted) -> str | None:
     """Why a fit has no maximum to measure from, if it has none. Some unbounded coefficients are no obstacle."""
-    if feature := unsupported(fitted):
-        return f'A model with {feature} has no profiles, nor Wald intervals for its variances. Use method="bootstrap".'
     if groups := fitted.separating_groups:
         return (
             f"The data are separated by {groups[0]}: no level has both outcomes, so its variance has no finite "

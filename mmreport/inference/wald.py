@@ -41,7 +41,7 @@ def wald_limits(parameter: Parameter, estimate: float, margin: float) -> tuple[f
 
 
 def _transformed(surface: Surface, x: Vector) -> Vector:
-    """The log of each SD, the atanh of each correlation and the log of σ or the shape, apart from constants."""
+    """The atanh of each correlation and the log of every other variance parameter, apart from constants."""
     lambdas, values = surface.lambdas(x), []
     for position, each in enumerate(surface.fitted.effects):
         factor = each.to_user @ lambdas[surface.place(position)]
@@ -49,4 +49,6 @@ def _transformed(surface: Surface, x: Vector) -> Vector:
         values += np.log(sds).tolist()
         for a, b in () if each.term.independent else combinations(factor / sds[:, None], 2):
             values.append(np.log(np.linalg.norm(a + b) / np.linalg.norm(a - b)))  # keeps its digits near ±1
+        stop = surface.starts[surface.place(position) + 1]
+        values += x[stop - len(each.lengths) : stop].tolist()
     return np.append(values, x[surface.coefficients : surface.fixed])

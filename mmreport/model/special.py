@@ -94,5 +94,5 @@ def process_term(process: Process, values: NDArray) -> RandomTerm:
     """A process as a random term with one effect."""
     weights = process.weights()
     return RandomTerm(
-        process.name, ("sd",), True, Grouping.of(process.labels()), None, values, weights, process=process
+        process.name, ("process",), True, Grouping.of(process.labels()), None, values, weights, process=process
     )

@@ -8,6 +8,7 @@ import pandas as pd
 
 import mmreport
 from mmreport.inference.coefficients import coef_table
+from mmreport.inference.process_estimates import process_table
 from mmreport.inference.record import Fitted
 from mmreport.present import facts
 
@@ -21,7 +22,7 @@ def as_record(fitted: Fitted) -> dict[str, Any]:
     coefficients.loc[list(fitted.unbounded)] = math.nan
     varcorr = fitted.varcorr.copy()
     varcorr.loc[varcorr["group"].isin(fitted.separating_groups), "estimate"] = math.nan
-    scalars = ("reml", "converged", "singular", "nobs", "n_parameters", "loglik", "aic", "bic", "sigma")
+    scalars = ("reml", "converged", "singular", "nobs", "n_parameters", "loglik", "aic", "bic", "sigma", "shape")
     record = {
         "format_version": FORMAT_VERSION,
         "mmreport_version": mmreport.__version__,
@@ -37,6 +38,7 @@ def as_record(fitted: Fitted) -> dict[str, Any]:
         "redundant": list(fitted.redundant),
         "unbounded": list(fitted.unbounded),
         "varcorr": varcorr.to_dict("records"),
+        "gp": process_table(fitted).reset_index().to_dict("records"),
         "messages": [{"kind": message.kind, "text": message.text} for message in fitted.messages],
     }
     return _plain(record)

@@ -104,7 +104,7 @@ def provisional(fitted: Fitted) -> str:
 
 def group_sizes(fitted: Fitted) -> dict[str, int]:
     """Return the number of levels of each grouping factor."""
-    return {term.group: len(term.levels) for term in fitted.model.design.random}
+    return {term.group: term.n_levels for term in fitted.model.design.random if not term.process}
 
 
 def model_kind(fitted: Fitted) -> str:
@@ -127,6 +127,8 @@ def method(fitted: Fitted) -> str:
     """Name the method of estimation."""
     if fitted.reml:
         return "restricted maximum likelihood (REML)"
+    if fitted.method.nagq > 1:
+        return f"maximum likelihood (adaptive quadrature, {fitted.method.nagq} points)"
     approximate = fitted.model.family.name != "gaussian" and fitted.model.design.random
     return "maximum likelihood (Laplace approximation)" if approximate else "maximum likelihood"
 

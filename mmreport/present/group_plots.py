@@ -46,7 +46,7 @@ def group_fits(
     group, frame = known_group(fitted, group), fitted.model.frame
     term = next(term for term in fitted.model.design.random if term.group == group)
     if not all(each.is_grouping for each in fitted.model.design.random):
-        raise ModelError("Group fits are not drawn for a model with members() or gp(). Use plots.random_effects.")
+        raise ModelError("Group fits are not drawn for a model with members() or gp(). See random_effects and process.")
     x = _predictor(fitted, term, x)
     chosen = _ranked(fitted, term, whole_number(most, "most")) if levels is None else _named(term, levels)
     if len(chosen) > _MOST_PANELS:

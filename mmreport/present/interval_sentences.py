@@ -5,7 +5,6 @@ from typing import Any
 from mmreport.inference import explained
 from mmreport.inference.bootstrap import Bootstrap
 from mmreport.inference.record import Fitted
-from mmreport.inference.surface import unsupported
 from mmreport.present import facts, interval_facts
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.inline import count, fixed, join, percent
@@ -17,8 +16,6 @@ _MANY_FAILURES = 0.05
 
 def variance_intervals(fitted: Fitted, intervals: Intervals = True, level: float = 0.95) -> Text:
     """Name the method behind the variance components' intervals, and say which of them leave the question open."""
-    if intervals != "bootstrap" and (feature := unsupported(fitted)):
-        return Text(f"With {feature} the variance components have intervals only by the bootstrap, which was not run.")
     if interval_facts.has_none(fitted, intervals):
         return Text("The fit did not converge, so the variance components have no intervals.")
     found = interval_facts.variance_intervals(fitted, intervals, level)

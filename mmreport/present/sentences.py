@@ -20,6 +20,7 @@ from mmreport.present.margins import slopes_sentences as marginal_slopes
 from mmreport.present.power import power_in_words as power
 from mmreport.present.term_tests import anova_sentences as anova
 from mmreport.present.term_tests import hypothesis_sentence as hypothesis
+from mmreport.present.processes import construction
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
 
 __all__ = [
@@ -76,14 +77,17 @@ def model(fitted: Fitted) -> Text:
         said.append(f"The fixed {'effect is' if len(terms) == 1 else 'effects are'} {join(terms, limit=12)}.")
     else:
         said.append("There are no fixed predictors.")
-    for (columns, independent), alike in groupby(spec.design.random, lambda term: (term.columns, term.independent)):
+    bars = (term for term in spec.design.random if not term.process)
+    for (columns, independent), alike in groupby(bars, lambda term: (term.columns, term.independent)):
         varying, groups = facts.capitalised(join(map(_effect, columns))), join(code(term.group) for term in alike)
         relation = ", independently" if independent else ", and may be correlated"
         said.append(f"{varying} vary by {groups}{relation}." if len(columns) > 1 else f"{varying} varies by {groups}.")
+    said += filter(None, map(construction, spec.design.random))
     if spec.design.offset.any():
         said.append("The model has an offset.")
     if spec.weighted:
-        said.append("The rows are weighted.")
+        known = spec.family.name == "gaussian" and not spec.family.has_scale
+        said.append("Each row's standard error is taken as known." if known else "The rows are weighted.")
     return Text(" ".join(said))
 
 
@@ -131,14 +135,15 @@ def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8, *, df: str = 
 def variance_components(fitted: Fitted) -> Text:
     """Say how much each random effect varies, and how much variation is left over."""
     spreads = facts.spreads(fitted)
-    random = [row for row in spreads if row.term]
+    random = [row for row in spreads if row.group in facts.group_sizes(fitted)]
     if not random:
-        said = ["The model has no random effects."]
+        said = [] if fitted.effects else ["The model has no random effects."]
     elif all(row.term == INTERCEPT for row in random):
         sizes = join(f"{_size(row)} between levels of {code(row.group)}" for row in random)
         said = [f"The standard deviation of the intercept is {sizes}."]
     else:
         said = [_about_group(group, list(rows)) for group, rows in groupby(random, lambda row: row.group)]
+    said += sizes(fitted)
     said += [f"The residual standard deviation is {significant(row.sd)}." for row in spreads if not row.term]
     if random and (scale := facts.on_scale(fitted)):
         said.append(f"Random effects are{scale}.")

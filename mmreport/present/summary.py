@@ -27,6 +27,7 @@ def summary(fitted: Fitted) -> Block:
         Paragraph(sentences.data(fitted)),
         tables.coefficients(fitted, label=None),
         *([tables.variance_components(fitted, label=None)] if len(fitted.varcorr) else []),
+        *([tables.processes(fitted, label=None)] if any(each.term.process for each in fitted.effects) else []),
         tables.fit_statistics(fitted, label=None),
         Paragraph(sentences.convergence(fitted)),
         Bullets(tuple(Text(message.text) for message in fitted.messages)),

@@ -21,6 +21,7 @@ from mmreport.present.margins import means_table as marginal_means
 from mmreport.present.margins import pairwise_table as pairwise
 from mmreport.present.margins import slopes_table as marginal_slopes
 from mmreport.present.power import power_table as power
+from mmreport.present.processes import processes
 from mmreport.present.ratios import as_ratio, ratio_name
 from mmreport.present.table import Column, Table
 from mmreport.present.term_tests import anova_table as anova
@@ -44,6 +45,7 @@ __all__ = [
     "pairwise",
     "power",
     "predictions",
+    "processes",
     "ratios",
     "table",
     "variance_components",

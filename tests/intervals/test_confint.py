@@ -230,17 +230,6 @@ def test_bad_options_are_refused_with_a_remedy(options, message):
         sleep_fit().confint(**options)
 
 
-@pytest.mark.parametrize(("formula", "feature"), [("y ~ x + gp(z, k=10)", "gp"), ("se(y, w) ~ x + (1 | room)", "se")])
-def test_processes_and_known_errors_are_left_to_the_bootstrap(formula, feature):
-    fit = mm.fit(formula, catalogue.table())
-    with pytest.raises(mm.ModelError, match=rf"{feature}\(\) has no profiles"):
-        fit.confint()
-    assert "bootstrap" in mm.sentences.variance_intervals(fit)
-    assert fit.confint("bootstrap", n=4, seed=1)[LIMITS].notna().all(axis=None)
-    assert_allclose(fit.predict_intervals()["estimate"], fit.fitted)
-    assert 0 < fit.r_squared()["marginal"] <= fit.r_squared()["conditional"] < 1
-
-
 def test_membership_of_one_team_is_a_grouping_factor():
     data = catalogue.table().assign(team=lambda data: "t" + data["room"].astype(str))
     member, plain = (mm.fit(f"y ~ x + (1 | {group})", data) for group in ("members(team)", "team"))
