@@ -36,6 +36,7 @@ class Process(Structure):
     """
 
     joint = True
+    entries = np.zeros((1, 2), np.intp)  # of Λ, among θ
     straight = False  # whether θ begins with sd itself
     whiten = staticmethod(Diagonal.whiten)
     empty_directions = staticmethod(Diagonal.empty_directions)
