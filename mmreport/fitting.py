@@ -343,7 +343,7 @@ class Fit(Fitted):
 
     @cached_property
     def gp(self) -> pd.DataFrame:
-        """By Gaussian process: `sd`, `length_scale` and `relative_length_scale`, each with 95% limits `_low`, `_high`."""
+        """By Gaussian process: `sd`, `length_scale` and `relative_length_scale`, with limits `_low` and `_high`."""
         return process_table(self)
 
     def variance_partition(self, *, offset: float = 0.0) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def _table(seed):
         "time": rng.gamma(8, 40 * np.exp(eta / 6)),
     }
     columns["team"] = [f"{a};{b}" if a != b else str(a) for a, b in zip(room, rng.integers(0, 20, n), strict=True)]
-    columns["day"] = columns["item"] + 12 * (pupil % 2)
+    columns["day"] = room + 0.5 * (pupil % 2)
     frame = pd.DataFrame(columns | responses | {"x": x, "z": z, "f": f, "w": w, "exposure": exposure})
     return frame.sample(frac=1, random_state=seed)
 
@@ -91,8 +91,8 @@ SHAPES = {
     "quadrature two terms": Shape("count ~ x + (1 | room) + (0 + z | room)", POISSON | {"nagq": 3}),
     "members": Shape("y ~ x + f + (x | members(team)) + (1 | pupil)"),
     "members alone": Shape("count ~ x + (1 | members(team, average=TRUE))", POISSON),
-    "process": Shape("y ~ x + f + gp(day, kernel='matern52') + (1 | room)"),
-    "approximate process": Shape("count ~ x + gp(room, k=25)", POISSON),
+    "process": Shape("y ~ x + f + gp(day, kernel='matern52') + (1 | item)"),
+    "approximate process": Shape("count ~ x + gp(day, k=60)", POISSON),
     "known errors": Shape("se(y, w / 3) ~ x + f + (1 | row) + (1 | room)"),
 }
 

@@ -56,7 +56,10 @@ def test_averaging_and_units_of_weights(teams, matrix):
     averaged = mm.fit("y ~ x + (1 | members(team, average=TRUE))", teams)
     scaled = mm.fit(FORMULA, teams, memberships=shares * 1e6)
     assert scaled.loglik == pytest.approx(averaged.loglik)
-    assert (scaled.varcorr["estimate"][0] * 1e6, scaled.singular) == (pytest.approx(averaged.varcorr["estimate"][0]), False)
+    assert (scaled.varcorr["estimate"][0] * 1e6, scaled.singular) == (
+        pytest.approx(averaged.varcorr["estimate"][0]),
+        False,
+    )
     assert "the average of its members" in mm.sentences.model(averaged)
     assert "the sum of its members" in mm.sentences.model(mm.fit(FORMULA, teams))
 
@@ -71,7 +74,9 @@ def test_signed_weights_give_paired_comparisons():
     rng = np.random.default_rng(1)
     strength, pairs = rng.normal(0, 1.5, 20), np.array([rng.choice(20, 2, replace=False) for _ in range(1500)])
     won = rng.random(1500) < 1 / (1 + np.exp(strength[pairs[:, 1]] - strength[pairs[:, 0]]))
-    fit = mm.fit("won ~ 0 + (1 | members(side))", {"won": won, "side": [{a: 1, b: -1} for a, b in pairs.tolist()]}, "binomial")
+    fit = mm.fit(
+        "won ~ 0 + (1 | members(side))", {"won": won, "side": [{a: 1, b: -1} for a, b in pairs.tolist()]}, "binomial"
+    )
     assert np.corrcoef(fit.ranef["estimate"], strength)[0, 1] > 0.97
 
 

@@ -26,7 +26,9 @@ def test_the_known_answer(wave):
     assert (wave.loglik, wave.aic, wave.bic) == pytest.approx((-12.5176, 33.0352, 37.9108), abs=1e-4)
     assert (wave.sigma, wave.fixef.item()) == pytest.approx((0.2934, -0.0914), abs=1e-4)
     found = wave.gp.loc["gp(x)"]
-    assert found[["sd", "length_scale", "relative_length_scale"]].tolist() == pytest.approx([0.7254, 1.3744, 0.2291], abs=1e-4)
+    assert found[["sd", "length_scale", "relative_length_scale"]].tolist() == pytest.approx(
+        [0.7254, 1.3744, 0.2291], abs=1e-4
+    )
     limits = found[["sd_low", "sd_high", "relative_length_scale_low", "relative_length_scale_high"]]
     assert limits.tolist() == pytest.approx([0.32, 1.65, 0.13, 0.41], abs=0.005)
     assert_allclose(wave.fitted[:3], [0.0249, 0.2379, 0.4648], atol=1e-4)
@@ -152,7 +154,9 @@ BCG = pd.DataFrame(
 
 def test_known_errors_give_a_meta_analysis():
     fit = mm.fit("se(y, s) ~ 1 + (1 | trial)", BCG.reset_index(names="trial"))
-    assert (fit.fixef.item(), fit.vcov.iloc[0, 0] ** 0.5) == pytest.approx((META), abs=1e-5)
-    assert fit.varcorr["estimate"].tolist() == pytest.approx([TAU], abs=1e-5)
-    assert (fit.n_parameters, fit.icc()["adjusted"]) == (2, pytest.approx(ISQ, abs=1e-5))
-    assert fit.confint("profile").iloc[1][["conf_low", "conf_high"]].tolist() == pytest.approx([PROF], rel=2e-3)
+    assert (fit.fixef.item(), fit.vcov.iloc[0, 0] ** 0.5) == pytest.approx((-0.7145323, 0.1797815), abs=1e-5)
+    assert fit.varcorr["estimate"].tolist() == pytest.approx([0.5596814], abs=1e-5)
+    assert (fit.n_parameters, fit.icc()["adjusted"]) == (2, pytest.approx(0.9222138, abs=1e-5))
+    assert fit.confint("profile").iloc[1][["conf_low", "conf_high"]].tolist() == pytest.approx(
+        [0.3241163, 0.9131887], rel=2e-3
+    )

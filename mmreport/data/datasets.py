@@ -16,8 +16,10 @@ _FACTORS = {
     "pastes": ["batch", "cask", "sample"],
     "penicillin": ["plate", "sample"],
     "sleepstudy": ["Subject"],
+    "teams": [],
     "warblers": ["wood"],
     "warblers_slope": ["wood"],
+    "wave": [],
 }
 
 
@@ -28,7 +30,7 @@ def dataset(name: str) -> pd.DataFrame:
     ----------
     name : str
         One of lme4's ``cake``, ``cbpp``, ``dyestuff``, ``dyestuff2``, ``grouseticks``, ``pastes``, ``penicillin`` and
-        ``sleepstudy``, or the simulated ``warblers`` and ``warblers_slope``. Case is ignored.
+        ``sleepstudy``, or the simulated ``warblers`` and ``warblers_slope``, ``teams``, ``wave``. Case is ignored.
 
     Returns
     -------

@@ -91,7 +91,9 @@ class Surface:
 
     def lengths(self, x: Vector) -> list[Vector]:
         """Each term's log length scales at `x`."""
-        return [x[stop - len(own) : stop] for stop, own in zip(self.starts[1:], self.fitted.optimum.lengths, strict=True)]
+        return [
+            x[stop - len(own) : stop] for stop, own in zip(self.starts[1:], self.fitted.optimum.lengths, strict=True)
+        ]
 
 
 class GaussianSurface(Surface):

@@ -30,7 +30,7 @@ def processes(fitted: Fitted, level: float = 0.95, *, label: str | None = "proce
         columns += [Column(title, list(map(significant, found[name]))), Column(heading, _limits(found, name))]
     columns.append(Column("Relative", list(map(significant, found["relative_length_scale"]))))
     note = (
-        "Length scales are in the units of the inputs, and then relative to the largest distance between two positions. "
+        "Length scales are in the units of the inputs, and then relative to the greatest distance apart. "
         "Intervals are Wald's, on the log scale."
     )
     return Table(columns, f"Gaussian processes{facts.on_scale(fitted)}", note, label)
@@ -44,9 +44,8 @@ def _limits(found: pd.DataFrame, name: str) -> list[str]:
 def construction(term: RandomTerm) -> str:
     """Say how a process is built, or how a row's members are combined; nothing for a grouping factor."""
     if term.membership:
-        how = "weighted average" if term.membership.average else "weighted sum"
-        plain = (term.weights.data == 1).all() or term.membership.average
-        return f"In {code(term.group)}, a row gets the {how.removeprefix('weighted ' * bool(plain))} of its members' effects."
+        how = "average" if term.membership.average else "sum" if (term.weights.data == 1).all() else "weighted sum"
+        return f"In {code(term.group)}, a row gets the {how} of its members' effects."
     if not term.process:
         return ""
     settings = term.process.settings
@@ -58,7 +57,7 @@ def construction(term: RandomTerm) -> str:
     return f"{code(term.group)} is a Gaussian process with {_KERNELS[settings.kernel]} kernel, {form}."
 
 
-def sizes(fitted: Fitted) -> list[str]:
+def magnitudes(fitted: Fitted) -> list[str]:
     """Say how large each process is, and over what distance it changes."""
     said = []
     for each in fitted.effects:
@@ -68,9 +67,8 @@ def sizes(fitted: Fitted) -> list[str]:
             scales = join(
                 f"{length}{f' in {code(name)}' * bool(name)}" for length, name in zip(lengths, inputs, strict=True)
             )
-            said.append(
-                f"{code(process.name)} has a standard deviation of {significant(each.sds[0])} and a length scale of {scales}."
-            )
+            sd = significant(each.sds[0])
+            said.append(f"{code(process.name)} has a standard deviation of {sd} and a length scale of {scales}.")
         elif process:
             said.append(f"{code(process.name)} is estimated to be flat.")
     return said

@@ -18,9 +18,9 @@ from mmreport.present.margins import means_sentences as marginal_means
 from mmreport.present.margins import pairwise_sentences as pairwise
 from mmreport.present.margins import slopes_sentences as marginal_slopes
 from mmreport.present.power import power_in_words as power
+from mmreport.present.processes import construction, magnitudes
 from mmreport.present.term_tests import anova_sentences as anova
 from mmreport.present.term_tests import hypothesis_sentence as hypothesis
-from mmreport.present.processes import construction
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
 
 __all__ = [
@@ -143,7 +143,7 @@ def variance_components(fitted: Fitted) -> Text:
         said = [f"The standard deviation of the intercept is {sizes}."]
     else:
         said = [_about_group(group, list(rows)) for group, rows in groupby(random, lambda row: row.group)]
-    said += sizes(fitted)
+    said += magnitudes(fitted)
     said += [f"The residual standard deviation is {significant(row.sd)}." for row in spreads if not row.term]
     if random and (scale := facts.on_scale(fitted)):
         said.append(f"Random effects are{scale}.")
@@ -164,7 +164,9 @@ def residuals(fitted: Fitted) -> Text:
     else:
         said = ["Scaled residuals are in units of the residual standard deviation."]
     sizes = facts.group_sizes(fitted)
-    if any(row.term and row.sd and fitted.nobs < _FEW_ROWS * sizes[row.group] for row in facts.spreads(fitted)):
+    if any(
+        row.group in sizes and row.sd and fitted.nobs < _FEW_ROWS * sizes[row.group] for row in facts.spreads(fitted)
+    ):
         said.append(
             "Where groups have few rows, expect them to be a little too narrow and to rise slightly with the fitted "
             "value, because the group effects come from the same rows and are shrunk towards zero."

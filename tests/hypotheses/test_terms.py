@@ -16,7 +16,7 @@ def test_every_shape_can_be_tested(fit):
     if "x" in terms:
         expected = fit.coef_table().loc["x", "p_value"]
         assert_allclose([fit.anova().loc["x", "p_value"], fit.test("x")["p_value"].item()], expected, rtol=1e-6)
-    if fit.reml:
+    if fit.reml and fit.gp.empty:
         assert (fit.coef_table("kenward-roger")["std_error"] >= fit.coef_table()["std_error"] * (1 - 1e-9)).all()
     else:
         with pytest.raises(mm.ModelError, match="Kenward and Roger"):

@@ -39,20 +39,20 @@ def test_a_new_group_in_a_balanced_design_has_satterthwaites_closed_form():
     )
 
 
+@pytest.mark.parametrize("name", [name for name in catalogue.SHAPES if name != "process"])  # kriging has its own test
 def test_error_variances_equal_the_dense_ones_for_seen_and_unseen_levels(fit):
     model, new = fit.model, catalogue.table(2).iloc[:30]
-    new.loc[new.index[::3], ["room", "item", "pupil"]] = 9999
+    new.loc[new.index[::3], ["room", "item", "pupil", "team"]] = [9999, 9999, 9999, "3;stranger"]
     design = model.design_for(new)[0]
-    factor = dense.random_factor(model, [each.factor for each in fit.effects])
-    seen = [replace(term, values=term.values * (term.codes >= 0)) for term in design.random]
+    factor = dense.random_factor(model, dense.factors_of(fit))
     z = dense.random_design(model) @ factor
-    z_new = dense.random_design(replace(model, y=design.offset, design=replace(design, random=tuple(seen)))) @ factor
+    z_new = dense.random_design(replace(model, y=design.offset, design=design)) @ factor
     weighted = z.T * fit.working_weights / fit.optimum.scale**2
     covariance = linalg.inv(weighted @ z + np.eye(len(factor)))
     left = design.x.T - z_new @ covariance @ weighted @ model.design.x.T
     expected = np.diag(z_new @ covariance @ z_new.T + left @ fit.vcov.to_numpy() @ left.T).copy()
     for each, term in zip(fit.effects, design.random, strict=True):
-        expected += np.diag(term.values.T @ each.factor @ each.factor.T @ term.values) * (term.codes < 0)
+        expected += np.diag(term.values.T @ each.factor @ each.factor.T @ term.values) * term.unseen
     assert_allclose(predictor_variances(fit, design), expected, rtol=1e-6)
 
 

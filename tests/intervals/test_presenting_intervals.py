@@ -46,8 +46,9 @@ def test_every_model_has_tables_and_sentences(fit):
 
 
 def test_every_model_with_groups_and_a_predictor_has_group_fits(fit):
-    if not fit.model.design.random or len(fit.fixef) < 2:
-        with pytest.raises(mm.ModelError, match=r"no random effects|no predictor"):
+    terms = fit.model.design.random
+    if not terms or not all(term.is_grouping for term in terms) or len(fit.fixef) < 2:
+        with pytest.raises(mm.ModelError, match=r"no random effects|no predictor|not drawn"):
             mm.plots.group_fits(fit)
     else:
         assert mm.plots.group_fits(fit, most=4).data["panel"].nunique() == 4
