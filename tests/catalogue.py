@@ -92,7 +92,7 @@ SHAPES = {
     "members": Shape("y ~ x + f + (x | members(team)) + (1 | pupil)"),
     "members alone": Shape("count ~ x + (1 | members(team, average=TRUE))", POISSON),
     "process": Shape("y ~ x + f + gp(day, kernel='matern52') + (1 | item)"),
-    "approximate process": Shape("count ~ x + gp(day, k=60)", POISSON),
+    "approximate process": Shape("count ~ x + gp(exposure, k=12)", POISSON),
     "known errors": Shape("se(y, w / 3) ~ x + f + (1 | row) + (1 | room)"),
 }
 

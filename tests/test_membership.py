@@ -36,7 +36,7 @@ def test_columns_in_every_form(teams, tmp_path):
     check_known_answer(mm.fit(FORMULA, pl.DataFrame({"y": teams["y"].values, "x": teams["x"].values, "team": lists})))
     spaced = teams.assign(team=teams["team"].str.replace(",", " "))
     check_known_answer(mm.fit('y ~ x + (1 | members(team, sep=" "))', spaced))
-    wide = pd.DataFrame(lists).add_prefix("m")
+    wide = teams["team"].str.split(",", expand=True).add_prefix("m")
     pd.concat([teams[["y", "x"]], wide], axis=1).to_csv(tmp_path / "wide.csv", index=False)
     check_known_answer(mm.fit(f"y ~ x + (1 | members({', '.join(wide)}))", tmp_path / "wide.csv"))
 

@@ -30,7 +30,7 @@ def dataset(name: str) -> pd.DataFrame:
     ----------
     name : str
         One of lme4's ``cake``, ``cbpp``, ``dyestuff``, ``dyestuff2``, ``grouseticks``, ``pastes``, ``penicillin`` and
-        ``sleepstudy``, or the simulated ``warblers`` and ``warblers_slope``, ``teams``, ``wave``. Case is ignored.
+        ``sleepstudy``, or the simulated ``teams``, ``warblers``, ``warblers_slope`` and ``wave``. Case is ignored.
 
     Returns
     -------

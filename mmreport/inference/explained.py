@@ -81,7 +81,7 @@ def _distribution_variance(fitted: Fitted, offset: float) -> float:
             total = model.weights.sum()
             return float((fitted.nobs - 1) * total / (total**2 - model.weights @ model.weights))
         case "gaussian", _:
-            return fitted.dispersion if model.family.has_scale else float(np.mean(1 / model.weights))
+            return fitted.dispersion
         case "binomial", link:
             return _LATENT[link] / float(model.trials.mean())
         case "gamma", "log":

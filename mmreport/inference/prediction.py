@@ -87,6 +87,6 @@ def draw_responses(
             spherical = spherical if across_levels is None else spherical @ across_levels.T
             eta += term.times(np.einsum("ij,jk->ik", factor, spherical))
         if family.link.name == "inverse" and eta.min() <= 0:
-            raise ModelError("Under the inverse link a drawn group has no positive mean. Use the log link to simulate.")
+            raise ModelError("Under the inverse link a drawn group has an impossible mean. Use the log link.")
         draw[:] = family.draw(rng, family.link.inverse(eta), dispersion, weights, trials)
     return draws
