@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 

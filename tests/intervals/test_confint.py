@@ -147,7 +147,8 @@ def test_the_shape_has_its_limits_at_the_cut_off():
 def test_every_model_has_intervals_around_its_estimates(fit, method):
     found = fit.confint(method)
     assert len(found) == fit.n_parameters
-    assert_allclose(found["estimate"][: len(fit.fixef) + len(fit.varcorr)], [*fit.fixef, *fit.varcorr["estimate"]])
+    estimates = found.query("kind != 'length_scale'")["estimate"]
+    assert_allclose(estimates[: len(fit.fixef) + len(fit.varcorr)], [*fit.fixef, *fit.varcorr["estimate"]])
     assert (found["conf_low"] < found["conf_high"]).all()
     assert not ((found["estimate"] < found["conf_low"]) | (found["estimate"] > found["conf_high"])).any()
 
