@@ -104,7 +104,7 @@ def build_unobserved(formula: str, data: Any, family: str, link: str | None, con
     for term in design.random:
         _check_random_term(term, distribution)
     unobserved = formula, parsed.response.label, distribution, np.nan * ones, ones, ones, False
-    return Model(*unobserved, design, (), None, sample, blueprint, dict(rows.columns))
+    return Model(*unobserved, design, (), tuple(table.dates), None, sample, blueprint, dict(rows.columns))
 
 
 def _read(formula: str, data: Any) -> tuple[Formula, Table]:

@@ -107,4 +107,4 @@ def fixed_table(reduction: "Reduction", label: str | None) -> Table:
             Column("p", [p_value(row.p_value, named=False) for row in rows]),
         ]
     caption = f"Fixed effects{facts.on_scale(reduction.fit)}, before and after the reduction"
-    return Table(columns, caption, f"{facts.inference_method(reduction.fit, after)}.", label)
+    return Table(columns, caption, f"{facts.inference_method(reduction.fit)}.", label)
