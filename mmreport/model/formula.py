@@ -113,7 +113,10 @@ class _Side:
         self.variables: dict[str, Node] = {}
         terms = sorted(self._summand(node, added=True), key=len)
         self.variables = {code: node for code, node in self.variables.items() if any(code in term for term in terms)}
-        products = [tuple(code for code in self.variables if code in term) for term in terms]
+        wholes = {code: node.args[0].code if node.kind == "column" else code for code, node in self.variables.items()}
+        places = {whole: place for place, whole in enumerate(dict.fromkeys(wholes.values()))}
+        order = sorted(wholes, key=lambda code: places[wholes[code]])  # f[T.b] takes f's place in an interaction
+        products = [tuple(code for code in order if code in term) for term in terms]
         self.terms: tuple[Product, ...] = tuple([()] * self.intercept + products)
 
     def _summand(self, node: Node, added: bool) -> _Terms:

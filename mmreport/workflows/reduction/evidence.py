@@ -47,7 +47,7 @@ class Trial:
 
     def fit(self, start: Fit) -> Fit:
         """The whole fit again, without a search."""
-        if self.optimum is start.optimum:
+        if self.formula == start.model.formula:
             return start
         model = start.model.with_formula(self.formula)
         return Fit(model, choose_method(model, start.reml, start.method.nagq, None), problem_for(model), self.optimum)

@@ -84,13 +84,14 @@ def steps_table(reduction: "Reduction", label: str | None) -> Table:
         Column("χ²", ["" if math.isnan(row.chisq) else fixed(row.chisq) for row in rows]),
         Column("df", ["" if math.isnan(row.df) else fixed(row.df, 0) for row in rows]),
         Column("p", ["" if math.isnan(row.p_value) else p_value(row.p_value, named=False) for row in rows]),
-        Column("Parameters", [str(row.n_parameters) for row in rows]),
-        Column(shown.upper(), [fixed(getattr(row, shown), 1) for row in rows]),
-        Column("Fit", ["singular" * row.singular if row.converged else "failed" for row in rows], numeric=False),
+        Column("Size", [f"{'*' * row.singular if row.converged else '†'}{row.n_parameters}" for row in rows]),
+        Column(f"Δ{shown.upper()}", [fixed(getattr(row, shown) - getattr(rows[0], shown), 1) for row in rows]),
     ]
     note = (
         "Each test compares the models with and without the parameters concerned. The test of one variance allows "
-        "for its boundary at zero. The last three columns describe the model that the decision left."
+        "for its boundary at zero. Size is the number of parameters after the decision, with * for a singular fit"
+        f"{' and † for one that did not converge' * any(not row.converged for row in rows)}. "
+        f"Δ{shown.upper()} is the change since the start."
     )
     return Table(columns, "The steps of the reduction", note, label)
 

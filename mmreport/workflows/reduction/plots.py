@@ -80,7 +80,7 @@ def fixed_effects(reduction: "Reduction") -> Plot:
     plot = (
         Plot(frame, p9.aes("step", "estimate"))
         + p9.geom_hline(yintercept=0, color=style.MUTED, size=0.5)
-        + p9.geom_linerange(p9.aes(ymin="low", ymax="high"), color=style.PALETTE[0], size=0.7, alpha=0.45)
+        + p9.geom_ribbon(p9.aes(ymin="low", ymax="high"), fill=style.PALETTE[0], alpha=0.2)
         + p9.geom_point(color=style.PALETTE[0], size=1.6, stroke=0)
         + p9.facet_wrap("panel", ncol=across, scales="free_y")
         + p9.scale_x_continuous(breaks=list(range(0, last + 1, max(math.ceil(last / 4), 1))))
@@ -91,4 +91,4 @@ def fixed_effects(reduction: "Reduction") -> Plot:
     caption = "The fixed effects after each change to the model, with two standard errors either side."
     if len(panels) < len(chosen):
         caption += f" The first {len(panels)} of {len(chosen)} are shown."
-    return plot.described(caption, f"A row of points with intervals for each coefficient. {reduction.movement()}")
+    return plot.described(caption, f"A row of points within a band for each coefficient. {reduction.movement()}")

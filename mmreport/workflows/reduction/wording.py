@@ -77,9 +77,9 @@ def movement(reduction: "Reduction") -> Text:
     if reduction.fit is reduction.start:
         return Text("The model is unchanged, and so are its fixed effects.")
     before, after = reduction.start.coef_table(), reduction.fit.coef_table()
-    shift = ((after["estimate"] - before["estimate"]).abs() / before["std_error"]).max()
+    shift = max(((after["estimate"] - before["estimate"]).abs() / before["std_error"]).max(), 0.01)
     ratios = after["std_error"] / before["std_error"]
-    sizes = " to ".join(dict.fromkeys([percent(ratios.min()), percent(ratios.max())])).replace(">99", "100")
+    sizes = " to ".join(dict.fromkeys(f"{fixed(100 * ratio, 0)}%" for ratio in (ratios.min(), ratios.max())))
     said = (
         f"No fixed effect moved by more than {fixed(math.ceil(100 * shift) / 100)} of its starting standard error, and "
         f"the standard errors are {sizes} of what they were."
@@ -96,6 +96,7 @@ def movement(reduction: "Reduction") -> Text:
 def notes(reduction: "Reduction") -> Block:
     """What a reader should weigh."""
     found = [*_failures(reduction), *_doubts(reduction), *_held(reduction), *_coding(reduction), *_products(reduction)]
+    found += _rows(reduction)
     found.append(
         "A dropped variance is one that these data do not show, not one that is known to be zero. The tests of the "
         "reduced model take no account of its having been selected."
@@ -159,10 +160,19 @@ def _coding(reduction: "Reduction") -> Iterator[str]:
     if codings := [f"{kind} for {code(name)}" for name, kind in factors.items() if name.partition("[")[0] in used]:
         yield f"Factors were reduced column by column, so the result depends on their contrasts: {join(codings)}."
     if any(variable.partition("[")[0] not in factors for variable in used):
-        yield "With no correlations, the result depends on how numeric predictors are coded, and where their zero lies."
+        yield "Tests of uncorrelated variances depend on the coding of numeric predictors, and on where zero lies."
     far = dict.fromkeys(name for columns in reduction.procedure.columns.values() for name in columns.far)
     if far and any(step.change != "drop" and step.taken for step in reduction.history):
         yield f"In the random terms, {join(map(code, far))} had to be centred, because zero lies outside the data."
+
+
+def _rows(reduction: "Reduction") -> Iterator[str]:
+    start, still_used = reduction.start.model, reduction.fit.model.frame.columns
+    if gone := [name for name in start.frame if name not in still_used and f"missing {name}" in start.dropped]:
+        yield (
+            f"{join(map(code, gone))} {'has' if len(gone) == 1 else 'have'} missing values and left the model. Every "
+            "fit here omits those rows, so omit them too when you fit the formula again."
+        )
 
 
 def _products(reduction: "Reduction") -> Iterator[str]:
