@@ -47,7 +47,7 @@ def predict_intervals(
         design, index, complete = model.design, model.index, np.ones(fitted.nobs, bool)
     else:
         design, index, complete = model.design_for(newdata, groups=random, memberships=memberships)
-    sizes = _sizes(model, weights, trials, len(index), own=newdata is None)[complete]
+    sizes = response_sizes(model, weights, trials, len(index), own=newdata is None)[complete]
     columns = intervals_for(fitted, design, random, level, sizes)
     values, new_group = np.full((len(index), len(columns)), np.nan), np.zeros(len(index), bool)
     values[complete] = np.column_stack(columns)
@@ -69,7 +69,7 @@ def intervals_for(fitted: Fitted, design: Design, random: bool, level: float, si
     return _generalised(fitted, eta, errors, margins[0], sizes, level)
 
 
-def _sizes(model: Model, weights: Any, trials: Any, rows: int, own: bool) -> Vector:
+def response_sizes(model: Model, weights: Any, trials: Any, rows: int, own: bool) -> Vector:
     """Each new response's precision or number of trials."""
     binomial = model.family.name == "binomial"
     if trials is not None and not binomial:

@@ -74,7 +74,7 @@ def test_a_poisson_model(latent):
     rng, groups, n = np.random.default_rng(5), 8, 4
     y = rng.poisson(np.exp(1 + rng.normal(0, 0.6, (groups, 1))), (groups, n))
     fit = mm.fit("y ~ 1 + (1 | g)", {"y": y.ravel(), "g": np.arange(groups).repeat(n)}, "poisson")
-    posterior = fit.sample(latent=latent, **QUICK)
+    posterior = fit.sample(3000 if latent == "sample" else 1000, latent=latent, **QUICK)
     assert ("approximate" in [message.kind for message in posterior.messages]) == (latent == "integrate")
 
     (mu, sd), eta = grid(np.linspace(-2, 4, 121), np.linspace(0.02, 3.98, 100)), np.linspace(-5, 4, 451)

@@ -82,15 +82,8 @@ class TermCoordinates:
 
     def parameters(self, listed: list[Parameter]) -> list[Parameter]:
         """The parameter behind each coordinate. A redundant effect has none."""
-        position, kept, process = self.term.position, set(self.term.basis.kept), self.described.process
-        mine = [each for each in listed if each.position == position and each.kind in ("sd", "correlation")]
-        mine = [each for each in mine if kept.issuperset(each.columns)]
-        if process:
-            group = self.described.group
-            for i, name in enumerate([None] if len(self.term.structure.first_lengths) == 1 else process.inputs):
-                label = f"length_scale({name} | {group})" if name else f"length_scale({group})"
-                mine.append(Parameter(label, "length_scale", group, name, None, position, (i,)))
-        return mine
+        mine, kept = (each for each in listed if each.position == self.term.position), set(self.term.basis.kept)
+        return [each for each in mine if each.kind == "length_scale" or kept.issuperset(each.columns)]
 
 
 class Coordinates:

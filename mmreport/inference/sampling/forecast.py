@@ -9,7 +9,7 @@ import pandas as pd
 from mmreport.core.covariance import NUGGET
 from mmreport.core.process import ExactProcess
 from mmreport.core.views import Matrix
-from mmreport.inference.forecast import _sizes as response_sizes
+from mmreport.inference.forecast import response_sizes
 from mmreport.inference.sampling.coordinates import Coordinates, TermCoordinates
 from mmreport.model.design import RandomTerm
 

@@ -37,7 +37,7 @@ class Exact(Gaussian):
         profiled, sigma, lambdas = self._go_to(values)
         to_errors = np.linalg.inv(self.root[:-1, :-1]) / sigma
         u = (self.beta - values.beta) @ to_errors  # β's distance from its best value, in standard errors
-        r = self._unit / self.root.item(-1, -1) / sigma  # the penalised residuals' length
+        r = math.sqrt(self.misfit) * self.scale / sigma  # the penalised residuals' length
         away = float(u @ u)
         excess = 0.0 if self.known else r * r - self.dof * (1 + math.log(r * r / self.dof))
 
