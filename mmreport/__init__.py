@@ -36,6 +36,10 @@ _HOMES = {
     "power": "workflows.power",
     "simulate": "workflows.simulation",
     "study": "workflows.study",
+    "explore": "jupyter.explorer",
+    "explore_coding": "jupyter.coding",
+    "explore_reduction": "jupyter.stepper",
+    "form": "jupyter.forms",
     "dataset": "data",
     "read_table": "data",
 }

@@ -110,6 +110,13 @@ def _render(options: argparse.Namespace) -> None:
     print(path)
 
 
+def _lab(options: argparse.Namespace) -> None:
+    """Open JupyterLab, ready to fit models and render reports."""
+    from mmreport.jupyter.launch import launch
+
+    launch(options.arguments)
+
+
 @contextlib.contextmanager
 def _status_line() -> Iterator[Callable[[str], None]]:
     """Keep one line of a terminal up to date, and clear it afterwards. A pipe or a file gets nothing."""
@@ -189,6 +196,10 @@ def _parser() -> argparse.ArgumentParser:
         help="set a parameter, such as seed=2; `mmreport list` shows them",
     )
     _add_output_options(render, "NAME.html")
+
+    lab = commands.add_parser("lab", help=_lab.__doc__, prefix_chars="\0", add_help=False)  # every option is Lab's
+    lab.add_argument("arguments", nargs="*")
+    lab.set_defaults(run=_lab)
     return parser
 
 

@@ -1,5 +1,8 @@
+import shutil
+
 import pytest
 from catalogue import SHAPES, fitted
+from playwright.sync_api import sync_playwright
 
 
 @pytest.fixture(params=SHAPES)
@@ -15,3 +18,10 @@ def shape(name):
 @pytest.fixture
 def fit(name):
     return fitted(name)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--no-sandbox"])

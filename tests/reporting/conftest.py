@@ -1,10 +1,8 @@
-import shutil
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 import mmreport as mm
 
@@ -38,13 +36,6 @@ def separated():
 def awkward():
     """Text that HTML, Markdown, TeX or Quarto would each take for its own."""
     return r"""<script>x</script> a|b $x^$ @c *d* `e` {{< env HOME >}} \(f\) "g" -- &amp; [h](i) {#j}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--no-sandbox"])
 
 
 @pytest.fixture
