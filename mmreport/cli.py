@@ -6,6 +6,7 @@ modules are imported inside those functions, so that ``--help`` answers at once.
 
 import argparse
 import contextlib
+import csv
 import dataclasses
 import io
 import json
@@ -23,6 +24,7 @@ from mmreport.errors import ConvergenceWarning, DataError, ModelError, NuggetWar
 if TYPE_CHECKING:
     from mmreport.fitting import Fit
 
+_NOT_REPRODUCED = 3
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 
@@ -95,19 +97,65 @@ def _list(options: argparse.Namespace) -> None:
 
 
 def _render(options: argparse.Namespace) -> None:
-    """Run a tutorial or a page of your own, and write the result."""
+    """Run a tutorial, a page of your own or a blog, and write the result."""
     names = [name for name, _ in options.parameters]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise RenderError(f"{repeated} is given twice. Give it once, with commas between the values of a list.")
+    is_blog = Path(options.page).is_dir() and options.page not in [each.name for each in mmreport.list_tutorials()]
+    if is_blog and (options.each or options.to not in (None, "html")):
+        raise RenderError("A blog is built once, as HTML. For --each or another format, name one post's file.")
+    with _cell_progress() as progress:
+        shared = {"parameters": dict(options.parameters), "progress": progress}
+        if is_blog:
+            site = mmreport.build_site(options.page, options.output, rerun=options.rerun, **shared)
+            paths = [site.path]
+        elif options.each:
+            paths = mmreport.render_grid(options.page, _grid(options), options.output, to=options.to, **shared)
+        else:
+            paths = [mmreport.render(options.page, options.output, to=options.to, **shared)]
+    if is_blog:
+        _tell(f"ran {', '.join(site.ran) or 'no page'}; {len(site.reused)} unchanged")
+    print(*paths, sep="\n")
+
+
+def _grid(options: argparse.Namespace) -> dict[str, list[str]]:
+    """Gather the values of --each. The commas of a list belong to one value."""
+    declared, grid = mmreport.read_page(options.page).parameters, dict[str, list[str]]()
+    for name, text in options.each:
+        whole = name in declared and declared[name].is_list
+        grid.setdefault(name, []).extend([text] if whole else next(csv.reader([text], skipinitialspace=True)))
+    return grid
+
+
+def _new_blog(options: argparse.Namespace) -> None:
+    """Start a blog."""
+    print(mmreport.new_blog(options.path, title=options.title, author=options.author, url=options.url))
+    _tell(f"next, add a post with: mmreport new post {Path(options.path, 'posts', 'first')}")
+
+
+def _new_post(options: argparse.Namespace) -> None:
+    """Start a post: a worked example, a copy of a tutorial, or a write-up of your data."""
+    names = ("title", "tutorial", "data", "formula", "family", "link", "weights")
+    given = {name: value for name in names if (value := vars(options)[name]) is not None}
+    print(mmreport.new_post(options.path, **given))
+
+
+def _verify(options: argparse.Namespace) -> None:
+    """Run a page's source again, and list the values and inputs that changed."""
+    if options.manifest:
+        print(json.dumps(mmreport.read_manifest(options.page), indent=2))
+        return
+    with _cell_progress() as show:
+        found = mmreport.verify(options.page, source=options.source, parameters=dict(options.parameters), progress=show)
+    print(found, flush=True)
+    if not found:
+        sys.exit(_NOT_REPRODUCED)
+
+
+@contextlib.contextmanager
+def _cell_progress() -> Iterator[Callable[[int, int, str], None]]:
     with _status_line() as show:
-        path = mmreport.render(
-            options.page,
-            options.output,
-            parameters=dict(options.parameters),
-            to=options.to,
-            progress=lambda cell, cells, label: show(f"Running cell {cell} of {cells} {label}"),
-        )
-    print(path)
+        yield lambda cell, cells, label: show(f"Running cell {cell} of {cells} {label}")
 
 
 def _lab(options: argparse.Namespace) -> None:
@@ -133,10 +181,11 @@ def _status_line() -> Iterator[Callable[[str], None]]:
 
 def _fit_model(options: argparse.Namespace, **extra: Any) -> "Fit":
     from mmreport.data.options import Options
+    from mmreport.data.origin import file_origin
     from mmreport.data.reading import file_table
 
     reading = Options(**{field.name: getattr(options, field.name) for field in dataclasses.fields(Options)})
-    return mmreport.fit(
+    fit = mmreport.fit(
         options.formula,
         file_table(options.data, reading),
         family=options.family,
@@ -147,6 +196,9 @@ def _fit_model(options: argparse.Namespace, **extra: Any) -> "Fit":
         contrasts=dict(options.contrasts) or None,
         **extra,
     )
+    if fit.origin:
+        fit.origin |= file_origin(options.data) | {"reading": dataclasses.asdict(reading)}
+    return fit
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -184,9 +236,47 @@ def _parser() -> argparse.ArgumentParser:
     listing = command("list", _list)
     listing.add_argument("page", metavar="NAME|FILE", nargs="?", help="show only this tutorial, or a page of your own")
 
-    render = command("render", _render)
-    render.add_argument("page", metavar="NAME|FILE", help="a tutorial, a .qmd file or a notebook")
-    render.add_argument(
+    render = _with_parameters(command("render", _render))
+    render.add_argument("page", metavar="NAME|FILE|BLOG", help="a tutorial, a .qmd file, a notebook or a blog's folder")
+    _add_output_options(render, "NAME.html")
+    each = "write a page for each value, as in species=wren,robin; -o is then a folder, or a name with {species} in it"
+    render.add_argument("--each", metavar="NAME=VALUES", type=_setting, action="append", default=[], help=each)
+    render.add_argument("--rerun", action="store_true", help="run every page of a blog, changed or not")
+
+    _add_new_commands(commands.add_parser("new", help="Start a blog or a post."))
+
+    verify = _with_parameters(command("verify", _verify))
+    verify.add_argument("page", metavar="PAGE", help="a file that mmreport rendered, in any format")
+    verify.add_argument("--source", metavar="FILE", help="where the source now is; for a report, the data")
+    verify.add_argument("--manifest", action="store_true", help="print the page's manifest, and run nothing")
+
+    lab = commands.add_parser("lab", help=_lab.__doc__, prefix_chars="\0", add_help=False)  # every option is Lab's
+    lab.add_argument("arguments", nargs="*")
+    lab.set_defaults(run=_lab)
+    return parser
+
+
+def _add_new_commands(parser: argparse.ArgumentParser) -> None:
+    kinds = parser.add_subparsers(metavar="blog|post", required=True)
+    blog, post = (
+        kinds.add_parser(name, help=run.__doc__, description=run.__doc__)
+        for name, run in (("blog", _new_blog), ("post", _new_post))
+    )
+    for kind, run in ((blog, _new_blog), (post, _new_post)):
+        kind.set_defaults(run=run)
+        kind.add_argument("path", metavar="PATH", help="the folder to make")
+        kind.add_argument("--title", help="taken literally")
+    blog.add_argument("--author", metavar="NAME", help="shown on every post")
+    blog.add_argument("--url", help="where the site will be published, for the links in its feed")
+    post.add_argument("--tutorial", metavar="NAME", help="copy this tutorial")
+    post.add_argument("--data", metavar="FILE", help="write up this table, which is copied into the post")
+    post.add_argument("--formula", help="the model of the data")
+    for option in ("--family", "--link", "--weights"):
+        post.add_argument(option, help="as for `mmreport fit`")
+
+
+def _with_parameters(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument(
         "-P",
         dest="parameters",
         metavar="NAME=VALUE",
@@ -195,16 +285,11 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         help="set a parameter, such as seed=2; `mmreport list` shows them",
     )
-    _add_output_options(render, "NAME.html")
-
-    lab = commands.add_parser("lab", help=_lab.__doc__, prefix_chars="\0", add_help=False)  # every option is Lab's
-    lab.add_argument("arguments", nargs="*")
-    lab.set_defaults(run=_lab)
     return parser
 
 
 def _add_output_options(parser: argparse.ArgumentParser, default: str) -> None:
-    parser.add_argument("--to", metavar="FORMAT", help="html, docx, pdf or gfm (default: by the suffix, else html)")
+    parser.add_argument("--to", metavar="FORMAT", help="html, docx, pdf, gfm or ipynb (default: by suffix, or html)")
     parser.add_argument("-o", "--output", metavar="FILE", help=f"the file to write (default: {default})")
 
 

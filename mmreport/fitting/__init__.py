@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+from mmreport.data.origin import file_origin
 from mmreport.errors import ConvergenceWarning, ModelError, NuggetWarning
 from mmreport.fitting.checking import Checking
 from mmreport.fitting.means import Means
@@ -19,6 +20,8 @@ from mmreport.present.text import Block
 
 class Fit(Testing, Means, Uncertainty, Checking):
     """A fitted mixed model, as `fit` returns it. Printing it shows its summary."""
+
+    origin: dict[str, Any] | None = None  # the call that made it, if plain values can repeat that; for `verify`
 
     def refit(self, y: Any) -> "Fit":
         """Fit the same design to a new response, without building the design again.
@@ -110,7 +113,12 @@ def fit(
     method = choose_method(model, reml, nagq, procedure)
     if start is not None and not isinstance(start, Fitted):
         raise ModelError(f"start must be an earlier fit, not {type(start).__name__}. Most fits need none.")
-    return _warned(Fit.search(model, method, problem_for(model), start, with_vcov=True))
+    result = Fit.search(model, method, problem_for(model), start, with_vcov=True)
+    codings = contrasts.values() if isinstance(contrasts, dict) else [contrasts]
+    if all(isinstance(each, str | None) for each in (family, link, weights, memberships, procedure, *codings)):
+        options = {"family": family, "link": link, "reml": method.reml if reml is not None else None, "nagq": int(nagq)}
+        result.origin = {"formula": formula, "weights": weights, "contrasts": contrasts} | options | file_origin(data)
+    return _warned(result)
 
 
 def _warned(fit: Fit) -> Fit:

@@ -1,9 +1,11 @@
 """Where a rendered page goes: checked before any work, and written in one step."""
 
+import contextlib
 import os
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -23,6 +25,7 @@ FORMATS = {
     "docx": Format("docx", (".docx",)),
     "pdf": Format("typst", (".pdf",)),
     "gfm": Format("gfm", (".md",)),
+    "ipynb": Format("ipynb", (".ipynb",)),
 }
 
 
@@ -47,29 +50,74 @@ class Output:
     @classmethod
     def named(cls, name: str, to: str | None = None) -> Self:
         """Name a file in the current folder after a page, whose own name may hold dots."""
-        return cls.checked(name + _format_of(Path(), to).suffixes[0], to)
+        return cls.checked(name + suffix_for(to), to)
 
     @property
     def stem(self) -> str:
         """The file's name without its suffix, in characters that are safe in a command and in a link."""
-        return re.sub(r"[\W_]+", "-", self.path.stem).strip("-") or "page"
+        return slug(self.path.stem)
 
     @property
     def figures(self) -> str:
         """The name of the folder of figures, which only Markdown keeps beside it."""
-        return f"{self.stem}_files"
+        return figure_folder(self.path)
 
-    def take_from(self, scratch: Path) -> None:
-        """Replace the file by the one rendered in `scratch`."""
-        folder = self.path.parent
+    def take(self, result: Path) -> None:
+        """Replace the file by `result`, and the figures of Markdown by those beside `result`."""
+        figures = self.path.with_name(self.figures)
         try:
-            if self.format.writer == "gfm" and (scratch / self.figures).is_dir():
-                shutil.copytree(scratch / self.figures, folder / self.figures, dirs_exist_ok=True)
-            # A rename is atomic only within one file system, so the copy lands beside the target first.
-            with tempfile.TemporaryDirectory(prefix=".mmreport-", dir=folder) as landing:
-                Path(shutil.copy(scratch / (self.stem + self.format.suffixes[0]), landing)).replace(self.path)
+            with landing_beside(self.path) as landing:
+                moves = {Path(shutil.copy(result, landing)): self.path}
+                if self.format.writer == "gfm":
+                    for folder in filter(Path.is_dir, (figures, result.with_name(self.figures))):
+                        shutil.copytree(folder, landing / self.figures, dirs_exist_ok=True)
+                    moves = {landing / self.figures: figures} | moves
+                move_into_place(moves)
         except OSError as error:
             raise RenderError(f"{self.path} could not be written: {error.strerror or error}.") from None
+
+
+def slug(text: str) -> str:
+    """Keep the characters of a name that are safe in a command and in a link."""
+    return re.sub(r"[\W_]+", "-", text).strip("-") or "page"
+
+
+def figure_folder(page: Path) -> str:
+    """Name the folder that holds a page's figures."""
+    return f"{slug(page.stem)}_files"
+
+
+def suffix_for(to: str | None) -> str:
+    """Return the usual suffix of a format."""
+    return _format_of(Path(), to).suffixes[0]
+
+
+@contextlib.contextmanager
+def landing_beside(target: Path) -> Iterator[Path]:
+    """Lend a folder from which a rename to `target` is atomic, as it is only within one file system."""
+    with tempfile.TemporaryDirectory(prefix=".mmreport-", dir=target.parent) as landing:
+        yield Path(landing)
+
+
+def move_into_place(moves: Mapping[Path, Path]) -> None:
+    """Rename things in a landing to their targets, and put the old folders back if that is cut short.
+
+    A file replaces another in one step that cannot be undone, so it goes last.
+    """
+    with contextlib.ExitStack() as undo:
+        for new, target in moves.items():
+            if new.is_dir() and target.is_dir():
+                old = new.with_name(f"{new.name}.old")
+                undo.callback(_restore, old, target)
+                target.rename(old)
+            new.replace(target)
+        undo.pop_all()
+
+
+def _restore(old: Path, target: Path) -> None:
+    if old.exists():
+        shutil.rmtree(target, ignore_errors=True)
+        old.rename(target)
 
 
 def _format_of(path: Path, to: str | None) -> Format:

@@ -19,13 +19,13 @@ from mmreport.present.text import wrap
 from mmreport.publish.declaration import declared_in
 from mmreport.publish.parameter import Parameter, as_typed
 
-_PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds these folders inside the package, and a checkout beside it.
-_SHIPPED = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+_SHIPPED = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 TEMPLATES, TUTORIALS = _SHIPPED / "templates", _SHIPPED / "tutorials"
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_FENCED = re.compile(r"^[ \t]*(`{3,})([^`\n]*)\n(.*?)^[ \t]*\1`*[ \t]*$", re.DOTALL | re.MULTILINE)
+FENCED = re.compile(r"^[ \t]*(`{3,})([^`\n]*)\n(.*?)^[ \t]*\1`*[ \t]*$", re.DOTALL | re.MULTILINE)
 _NOT_RUN = re.compile(r"^#\| *eval: *false", re.MULTILINE)
 
 
@@ -45,6 +45,8 @@ class Page:
         The Quarto Markdown under the header.
     parameters : dict
         Each declared `Parameter`, by name.
+    model : dict or None
+        For a model report, how to repeat its fit.
     """
 
     name: str
@@ -52,6 +54,12 @@ class Page:
     front_matter: dict[str, Any]
     body: str
     parameters: dict[str, Parameter]
+    model: dict[str, Any] | None = None
+
+    @property
+    def cells(self) -> list[str]:
+        """The code of each cell that runs."""
+        return cells_in(self.body)
 
     @property
     def title(self) -> str:
@@ -127,22 +135,27 @@ def _tutorial_files() -> dict[str, Path]:
 
 
 def _read(name: str, path: Path) -> Page:
-    source = _source(path)
-    header = _FRONT_MATTER.match(source)
-    body = source[header.end() if header else 0 :]
+    header, body = split_header(source_text(path))
     try:
-        fields = (header and yaml.safe_load(header[1])) or {}
-        parameters = declared_in(_cells(body))
+        fields = yaml.safe_load(header) or {}
+        parameters = declared_in(cells_in(body))
     except ParameterError as error:
         raise ParameterError(f"{path.name}: {error}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise RenderError(f"The header of {path.name} is not valid YAML: {error}") from None
     if not isinstance(fields, dict):
         raise RenderError(f"The header of {path.name} must hold fields, such as 'title: My page'.")
-    return Page(name, path.absolute(), fields, body, parameters)
+    return Page(name, path.parent.resolve() / path.name, fields, body, parameters)
 
 
-def _source(path: Path) -> str:
+def split_header(source: str) -> tuple[str, str]:
+    """Return a page's YAML header, which may be empty, and the rest."""
+    header = _FRONT_MATTER.match(source)
+    return (header[1], source[header.end() :]) if header else ("", source)
+
+
+def source_text(path: Path) -> str:
+    """Return a page's file as Quarto Markdown."""
     try:
         text = path.read_text(encoding="utf-8-sig")
         return _from_notebook(json.loads(text)) if path.suffix.lower() == ".ipynb" else text
@@ -165,8 +178,9 @@ def _from_notebook(notebook: dict[str, Any]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _cells(body: str) -> list[str]:
-    cells = (textwrap.dedent(code) for _, kind, code in _FENCED.findall(body) if re.match(r"\s*\{python\b", kind))
+def cells_in(body: str) -> list[str]:
+    """Return the code of each cell that runs."""
+    cells = (textwrap.dedent(code) for _, kind, code in FENCED.findall(body) if re.match(r"\s*\{python\b", kind))
     return [cell for cell in cells if not _NOT_RUN.search(cell)]
 
 

@@ -1,25 +1,20 @@
 """Render a page in a scratch folder, in our look, and put the result in place only when it is whole."""
 
-import json
 import os
-import re
-import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mmreport.errors import ClaimError, RenderError
-from mmreport.publish.output import Output
+from mmreport.errors import RenderError
+from mmreport.publish.embedding import embed
+from mmreport.publish.execution import Progress, execute, scratch_folder
+from mmreport.publish.inputs import included_inputs
+from mmreport.publish.manifest import manifest_of
+from mmreport.publish.notebook import marked, write_notebook
+from mmreport.publish.output import FORMATS, Output
 from mmreport.publish.page import Page, read_page
-from mmreport.publish.quarto import find_quarto
-from mmreport.publish.running import EXCHANGE, FAILED_CLAIMS, VALUES
-from mmreport.publish.staging import stage
-
-Progress = Callable[[int, int, str], None]
-
-_CELL = re.compile(r"Cell +(\d+)/(\d+): '(.*?)'")
-_ERROR_START = re.compile(r"An error occurred while executing|^(ERROR|Error)\b|\b\w*(Error|Exception): ", re.MULTILINE)
-_ERROR_END = re.compile(r"^(?:Stack trace:|stack traceback:|WARN: Error encountered)", re.MULTILINE)
+from mmreport.publish.staging import gather_images
 
 
 def render(
@@ -40,7 +35,7 @@ def render(
         The file to write. By default it is named after the page, in the current folder.
     parameters : mapping, optional
         Values for the parameters that the page declares. They are checked before anything runs.
-    to : {"html", "docx", "pdf", "gfm"}, optional
+    to : {"html", "docx", "pdf", "gfm", "ipynb"}, optional
         The format. By default the suffix of `output` decides, and without one it is HTML.
     progress : callable, optional
         Called as each cell starts, with its number, the number of cells and its label. If it raises, the render ends.
@@ -62,75 +57,25 @@ def render(
     page = page if isinstance(page, Page) else read_page(page)
     values = page.values(parameters)
     target = Output.checked(output, to) if output else Output.named(page.name, to)
+    if target.path.exists() and page.path.exists() and target.path.samefile(page.path):
+        raise RenderError(f"{target.path} is the page's source, and would be overwritten. Choose another output.")
     for value in (page.path, *values.values()):
         if isinstance(value, Path):
             Output.checked(target.path, data=str(value))
-    with tempfile.TemporaryDirectory(prefix="mmreport-", ignore_cleanup_errors=True) as scratch:
-        target.take_from(_run(page, values, target, Path(scratch).resolve(), progress))
+    with scratch_folder() as scratch:
+        if is_notebook := target.format is FORMATS["ipynb"]:
+            markdown = Output(target.path.with_suffix(".md"), FORMATS["gfm"])
+            run = replace(execute(marked(page), values, markdown, scratch, progress), page=page)
+            run.inputs.files |= included_inputs(page)
+        else:
+            run = execute(page, values, target, scratch, progress)
+        if target.path.resolve() in {path.resolve() for path in run.inputs.files}:
+            raise RenderError(f"The page reads {target.path}, and would overwrite it. Choose another output.")
+        result = run.staged.with_suffix(target.format.suffixes[0])
+        if is_notebook:
+            write_notebook(page, run.staged.with_suffix(".md"))
+        elif target.format is FORMATS["gfm"]:
+            gather_images(result, target.figures)
+        embed(manifest_of(run, target.path.resolve().parent), result)
+        target.take(result)
     return target.path
-
-
-def _run(page: Page, values: dict[str, Any], output: Output, scratch: Path, progress: Progress | None) -> Path:
-    """Run Quarto, and return the folder that holds the result."""
-    source, home = stage(page, output, scratch), str(page.path.parent)
-    (scratch / VALUES).write_text(json.dumps(values, default=str), encoding="utf-8")
-    # Temporary files go inside the scratch folder, so that they vanish with it even when Quarto is killed.
-    (temporary := scratch / "temporary").mkdir()
-    variables = {
-        EXCHANGE: str(scratch),
-        "MMREPORT_FIGURES": str(source.with_name(output.figures)),
-        "PYTHONPATH": os.pathsep.join([*_python_path(), home]),  # so that worker processes find the page's modules
-        "PYTHONDONTWRITEBYTECODE": "1",
-        **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)),
-    }
-    succeeded, printed = find_quarto().run(
-        *("render", source.name, "--to", f"mmreport-{output.format.writer}"),
-        *("--execute-dir", home, "--no-execute-daemon"),
-        folder=source.parent,
-        variables=variables,
-        watch=progress and _cell_watcher(progress),
-    )
-    _check_claims(page, scratch / FAILED_CLAIMS)
-    _check(page, succeeded, printed.replace(str(source), page.path.name).replace(f"{source.parent}{os.sep}", ""))
-    return source.parent
-
-
-def _python_path() -> list[str]:
-    return [str(Path(folder).absolute()) for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
-
-
-def _cell_watcher(progress: Progress) -> Callable[[str], None]:
-    reported = 0
-
-    def watch(printed: str) -> None:
-        nonlocal reported
-        for number, total, label in _CELL.findall(printed)[reported:]:
-            reported += 1
-            progress(int(number), int(total), label)
-
-    return watch
-
-
-def _check_claims(page: Page, record: Path) -> None:
-    if record.exists():
-        claims = "".join(f'\n  "{line}"' for line in dict.fromkeys(record.read_text(encoding="utf-8").splitlines()))
-        raise ClaimError(
-            f"The page {page.name} was not rendered, because the results do not bear out what it claims:{claims}\n"
-            "Choose other parameters, or reword the page."
-        )
-
-
-def _check(page: Page, succeeded: bool, printed: str) -> None:
-    printed = re.sub(r"\x1b\[[\d;]*m", "", printed)
-    if not succeeded:
-        raise RenderError(f"The page {page.name} could not be rendered.\n\n{_cause(printed)}")
-    if missing := re.findall(r"Unable to resolve crossref (\S+)", printed):
-        raise RenderError(
-            f"The page {page.name} refers to {', '.join(missing)}, but nothing on the page has that label."
-        )
-
-
-def _cause(printed: str) -> str:
-    """Keep the failing cell and its error, without Quarto's progress before them or its own stack after them."""
-    start = _ERROR_START.search(printed)
-    return _ERROR_END.split(printed[start.start() if start else 0 :])[0].strip()

@@ -11,6 +11,7 @@ from mmreport.present.inline import code
 from mmreport.present.text import Text
 from mmreport.publish.output import Output
 from mmreport.publish.page import TEMPLATES, read_page
+from mmreport.publish.recipe import recipe_for
 from mmreport.publish.render import render
 from mmreport.workflows.reduction.reduction import Reduction
 
@@ -28,7 +29,7 @@ def report(
         The file to write. Its folder must exist.
     title : str, optional
         The page's title, taken literally. The default names the response.
-    to : {"html", "docx", "pdf", "gfm"}, optional
+    to : {"html", "docx", "pdf", "gfm", "ipynb"}, optional
         The format. By default the suffix of `path` decides, and a path without one gets ``.html``.
 
     Returns
@@ -52,4 +53,5 @@ def report(
     fields = page.front_matter | {name: text.markdown(quarto=True) for name, text in heading.items()}
     with tempfile.TemporaryDirectory(prefix="mmreport-") as folder:
         (stored := Path(folder, "fit.pickle")).write_bytes(pickle.dumps(subject))
-        return render(replace(page, front_matter=fields), output.path, parameters={"fit": stored})
+        page = replace(page, front_matter=fields, model=recipe_for(subject))
+        return render(page, output.path, parameters={"fit": stored})

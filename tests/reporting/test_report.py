@@ -70,7 +70,7 @@ def test_a_separated_fit_without_random_terms_as_markdown(separated, tmp_path):
     text = mm.report(separated, tmp_path / "survival", "Survival", to="gfm").read_text(encoding="utf-8")
     for expected in ("# Survival", "did not converge", "unbounded", "1 was dropped", "no random effects"):
         assert expected in text
-    images = re.findall(r'<img src="([^"]+)"', text)
+    images = re.findall(r"(?m)^!\[.+\]\((.+)\)$", text)
     assert [(tmp_path / image).exists() for image in images] == [True, True]
 
 

@@ -67,6 +67,8 @@ class Procedure:
         if correlations not in CORRELATIONS:
             raise ModelError(f"correlations must be 'test', 'always' or 'never', not {correlations!r}.")
         self.start, self.rule, self.correlations, self.drop_intercepts = start, rule, correlations, intercepts
+        protect, choices = list(protect), {"correlations": correlations, "drop_intercepts": intercepts}
+        self.settings = {"criterion": rule.criterion, "alpha": rule.alpha, "protect": protect, **choices}  # of `reduce`
         self.origin = Trial.of(start, Structure.of(start.model))
         self.columns = {group: Columns(start.model, group) for group in self.origin.structure.groups}
         self.protected = [found for wanted in protect for found in named(self.origin.structure, wanted)]

@@ -24,6 +24,10 @@ contributes:
       embed-resources: true
       html-math-method: mathml
     docx:
+      reference-doc: look.docx
+      filters:
+        - at: post-render
+          path: formats.lua
       execute:
         echo: false
     typst:
@@ -31,10 +35,16 @@ contributes:
       margin: { x: 2.4cm, y: 2.6cm }
       fontsize: 10.5pt
       include-in-header: look.typ
+      filters:
+        - at: post-render
+          path: formats.lua
       execute:
         echo: false
     gfm:
       output-ext: md
       wrap: none
+      filters:
+        - at: post-render
+          path: formats.lua
       execute:
         echo: false
