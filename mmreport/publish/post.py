@@ -92,8 +92,8 @@ def _listed(value: Any) -> list[str]:
 
 
 def _as_alt(text: str) -> str:
-    """Quarto escapes only the first of each mark in an alt text, and expands shortcodes there."""
-    return text.replace('"', "”").replace("{{", "{\u2060{")
+    """Use look-alikes for the marks that Quarto garbles in a listing's alt text or takes for a shortcode."""
+    return text.translate(str.maketrans("\"'<>", "”’＜＞"))
 
 
 def _as_html(text: str) -> str:

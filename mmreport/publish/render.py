@@ -65,7 +65,8 @@ def render(
     with scratch_folder() as scratch:
         if is_notebook := target.format is FORMATS["ipynb"]:
             markdown = Output(target.path.with_suffix(".md"), FORMATS["gfm"])
-            run = replace(execute(marked(page), values, markdown, scratch, progress), page=page)
+            run = execute(marked(page), values, markdown, scratch, progress, {"execute": {"echo": False}})
+            run = replace(run, page=page)
             run.inputs.files |= included_inputs(page)
         else:
             run = execute(page, values, target, scratch, progress)
