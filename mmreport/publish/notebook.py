@@ -61,7 +61,7 @@ def write_notebook(page: Page, markdown: Path) -> Path:
 
 
 def _prose(text: str, folder: Path) -> list[dict[str, Any]]:
-    attachments = {}
+    attachments: dict[str, dict[str, str]] = {}
 
     def attach(image: re.Match[str]) -> str:
         if not (data := _image_data(folder, image[2])):

@@ -1,10 +1,10 @@
 -- What Word, Typst and Markdown each need, once Quarto has numbered the figures and tables.
 
--- Pandoc's Markdown writer drops the character after a backslash, and escapes too little for readers that look for
+-- Pandoc's Markdown writer garbles backslashes and entities, and escapes too little for readers that look for
 -- mathematics after parsing. Those pair no delimiters across elements.
 local function literal_in_markdown(word)
-  if word.text:find("[\\$]") then
-    local escaped = word.text:gsub("[!-/:-@%[-`{-~]", function(mark)
+  if word.text:find("[\\$]") or word.text:find("&#?%w+;") then
+    local escaped = word.text:gsub("[!-/:-@[-`{-~]", function(mark)
       return mark:find("[\\$]") and ("<span>&#%d;</span>"):format(mark:byte()) or "\\" .. mark
     end)
     return pandoc.RawInline("markdown", escaped)
