@@ -70,7 +70,7 @@ def _hashed(paths: Iterable[Path]) -> dict[Path, str | None]:
 def observed_inputs(log: Path, named: dict[Path, str | None], home: Path, scratch: Path) -> Inputs:
     """Add what the watcher saw to the `named` files. A file that the page wrote before reading it is no input."""
     inputs, read = Inputs(dict(named)), set()
-    ours: list[str | Path] = [scratch, PACKAGE, TEMPLATES, *_SYSTEM, *site.getsitepackages(), site.getusersitepackages()]
+    ours: list[str | Path] = [scratch, PACKAGE, TEMPLATES, *_SYSTEM, *site.getsitepackages()]
     ours += [Path(prefix, "share") for prefix in (sys.prefix, sys.base_prefix)]
     for act, name, then in map(json.loads, log.read_text(encoding="utf-8").splitlines() if log.exists() else []):
         path = Path(name)
