@@ -3,6 +3,14 @@ import shutil
 import pytest
 from catalogue import SHAPES, fitted
 from playwright.sync_api import sync_playwright
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_blas_thread():
+    """The dense versions' BLAS threads spin, and would starve the other test processes."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(params=SHAPES)

@@ -1,6 +1,7 @@
 """A fit's numbers against R (lme4 2.0.6 run tightly, lmerTest, glmmTMB), and its messages."""
 
 import pickle
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -181,6 +182,20 @@ def test_too_many_crossed_effects_are_refused():
     data = {"y": rng.normal(size=100_000), "a": rng.integers(0, 30_000, 100_000), "b": rng.integers(0, 20_000, 100_000)}
     with pytest.raises(mm.ModelError, match=r"too large.* for b"):
         mm.fit("y ~ 1 + (1 | a) + (1 | b)", data)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_a_model_beyond_the_free_memory_is_refused_by_name():
+    script = """
+import resource, numpy as np, psutil, mmreport as mm
+rng = np.random.default_rng(0)
+data = {"y": rng.normal(size=99_000), "a": rng.integers(0, 20_000, 99_000), "b": rng.integers(0, 9000, 99_000)}
+mm.fit("y ~ 1 + (1 | a)", data)
+resource.setrlimit(resource.RLIMIT_AS, [psutil.Process().memory_info().vms + 2**30] * 2)
+mm.fit("y ~ 1 + (1 | a) + (1 | b)", data)
+"""
+    last = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.splitlines()[-1]
+    assert re.match(r"mmreport.errors.ModelError: The model needs 3.0 GB .* effects for b\.", last)
 
 
 def test_refits_on_threads_equal_refits_in_turn():

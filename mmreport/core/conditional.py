@@ -9,7 +9,6 @@ from mmreport.core.jit import kernel
 from mmreport.core.pattern import Pattern
 from mmreport.core.problem import Problem
 from mmreport.core.rows import Rows, assemble, collect, expand, row_variances
-from mmreport.core.threads import blas_threads
 from mmreport.core.views import Batch, Matrix, Vector, loose, take_matrix
 from mmreport.core.workspace import Workspace, invert_whole
 
@@ -25,7 +24,7 @@ class Conditional(Workspace):
         for structure, views, *state in zip(self.structures, self.views, lambdas, lengths, strict=True):
             chart, theta = structure.around(*state)
             chart.expand(theta, views)
-        with blas_threads(problem.pattern.remainder):
+        with self.threads:
             _factorise(weights, self.squares.lambdas, problem.pattern, problem.rows, self.factor, self.scratch)
             invert_whole(self.squares, problem.pattern, self.factor, self.scratch)
 

@@ -14,7 +14,7 @@ from mmreport.core.pattern import Pattern, block, square
 from mmreport.core.problem import Problem
 from mmreport.core.search import Point
 from mmreport.core.structures import Structure
-from mmreport.core.threads import blas_threads
+from mmreport.core.threads import interruptibly
 from mmreport.core.views import Matrix, Vector, lane, matrix
 from mmreport.core.workspace import Squares, Workspace
 
@@ -113,8 +113,9 @@ class Objective(Workspace, ABC):
         for t, structure in enumerate(self.structures):
             structure.expand(x[self._parts[t]], self.views[t])
         self._x, gradient, curvature = x, np.zeros(len(x)), np.zeros((len(x), len(x)))
-        with blas_threads(self.problem.pattern.remainder):
-            value = self._evaluate(x, gradient, curvature)
+        with self.threads:
+            arguments = x, gradient, curvature
+            value = interruptibly(self._evaluate, *arguments) if self.long else self._evaluate(*arguments)
         self.point = Point(x, value, gradient, curvature, self._ones.copy())
         if self.fixed:  # under separation the coefficients must be free to grow geometrically
             self.point.scale[: self.fixed] = max(1.0, math.hypot(*x[: self.fixed].tolist()) / 4)

@@ -8,7 +8,6 @@ import numpy as np
 from mmreport.core.objective import Objective
 from mmreport.core.search import Point, descend, propose
 from mmreport.core.structures import SINGULAR, Slope
-from mmreport.core.threads import blas_threads
 from mmreport.core.views import Matrix, Vector
 from mmreport.errors import ModelError
 
@@ -47,7 +46,7 @@ def maximise(objective: Objective) -> Optimum:
 
     The objective is left at the result.
     """
-    with blas_threads(objective.problem.pattern.remainder):
+    with objective.threads:
         point = objective(objective.start)
         if not math.isfinite(point.value):
             raise ModelError("The likelihood cannot be computed at the start. Look for huge values in any offset.")
@@ -56,7 +55,7 @@ def maximise(objective: Objective) -> Optimum:
         best = _climb(objective, point, leap=True)
         if not _may_have_rivals(objective, best):
             return best
-        for size in objective.restarts:
+        for size in (size for size in objective.restarts if size or any(map(np.any, best.lambdas))):
             point = objective.revisit(replace(best, lambdas=[size * np.eye(len(lambda_)) for lambda_ in best.lambdas]))
             rival = _climb(objective, point, leap=not size) if math.isfinite(point.value) else best
             best = rival if rival.certified and rival.deviance < best.deviance - CERTIFIED else best
@@ -170,6 +169,8 @@ def _leap(objective: Objective, point: Point, floor: float) -> Point:
                 trial = objective.move(_score(objective, kept, slopes, share)[0], point.x)
         if not trial.value < point.value:
             return objective.move(kept, point.x)
+        if gain < _FAR * objective.problem.pattern.size:
+            return trial
         point = trial
     return point
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mmreport.core.memory import require
 from mmreport.core.ordering import Shape, lay_out, longest_chain, sort_rows
 from mmreport.core.pattern import Pattern
 from mmreport.core.rows import Rows
@@ -29,10 +30,16 @@ class Block(NamedTuple):
     structure: Structure
     members: Any = None  # a sparse array of each row's weight on each level
 
+    @property
+    def size(self) -> int:
+        """The number of its random effects."""
+        return self.levels * len(self.columns)
+
 
 class Term(NamedTuple):
     """A random term as the core holds it."""
 
+    name: str
     position: int  # among the blocks given
     levels: int
     structure: Structure
@@ -43,6 +50,11 @@ class Term(NamedTuple):
     def width(self) -> int:
         """The number of effects for each level."""
         return len(self.basis.kept)
+
+    @property
+    def size(self) -> int:
+        """The number of its random effects."""
+        return self.effects.stop - self.effects.start
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,15 +105,26 @@ def _reordered(shape: Shape, order: Indices) -> Shape:
     return shape._replace(members=shape.members[order])
 
 
-def _refuse_dense(blocks: Sequence[Block]) -> None:
-    sizes = [block.levels * len(block.columns) for block in blocks]
-    if sum(sizes) > MOST_CROSSED:
+def _refuse_too_large(x: Matrix, blocks: Sequence[Block], dense: Sequence[Block]) -> None:
+    """The dense remainder is held five times over, and a process about fifteen."""
+    order = sum(block.size for block in dense)
+    if order > MOST_CROSSED:
         raise ModelError(
-            f"The model is too large: {sum(sizes):,} random effects must be factored together, "
-            f"{max(sizes):,} of them for {blocks[sizes.index(max(sizes))].name}. They would need "
-            f"{40 * sum(sizes) ** 2 / 2**30:,.0f} GB, and the limit is {MOST_CROSSED:,} of them. "
-            "Drop slopes from that term, or fit a sample of its levels."
+            f"The model is too large: {order:,} random effects must be factored together, which needs "
+            f"{40 * order**2 / 2**30:,.0f} GB, and the limit is {MOST_CROSSED:,}. {advice(dense)}"
         )
+    squares = 5 * order**2 + sum(10 * block.size**2 for block in dense if block.structure.joint)
+    columns = x.shape[1] * (len(x) + sum(len(block.columns) for block in blocks))
+    require(8 * (squares + columns), advice(dense) if squares > columns else advice(()))
+
+
+def advice(terms: Sequence["Block | Term"]) -> str:
+    """Name the largest of some terms, with the remedy."""
+    if not terms:
+        return "Use fewer fixed columns or fewer rows."
+    largest = max(terms, key=lambda term: term.size)
+    remedy = "Give it a small k=" if largest.structure.joint else "Drop slopes from it, or fit a sample of its levels"
+    return f"The largest part is the {largest.size:,} effects for {largest.name}. {remedy}."
 
 
 def prepare(x: Matrix, blocks: Sequence[Block], weights: Vector | None = None) -> Problem:
@@ -109,12 +132,12 @@ def prepare(x: Matrix, blocks: Sequence[Block], weights: Vector | None = None) -
     blocks = [block if block.members is None else _unit_rows(block) for block in blocks]
     shapes = [_shape(block) for block in blocks]
     chain, parents = longest_chain(shapes)
-    _refuse_dense([block for t, block in enumerate(blocks) if t not in chain])
+    _refuse_too_large(x, blocks, [block for t, block in enumerate(blocks) if t not in chain])
     order, start = sort_rows(shapes[chain[0]]) if chain else (None, np.zeros(1, np.uint32))
     scales = None if weights is None else np.sqrt(_arrange(weights, order))
 
     white = np.empty((len(x) + sum(shape.width for shape in shapes), x.shape[1]))
-    with blas_threads():
+    with blas_threads(work=x.size * len(x)):
         basis = whiten(white, _arrange(x, order, scales))
     x, z = white[: len(basis.kept)], white[len(basis.kept) :]
     terms, ordered, height, size = [], [], 0, 0
@@ -123,7 +146,14 @@ def prepare(x: Matrix, blocks: Sequence[Block], weights: Vector | None = None) -
         term_basis = block.structure.whiten(z[height:], _arrange(block.columns, order, scales))
         width = len(term_basis.kept)
         terms.append(
-            Term(position, block.levels, block.structure, term_basis, slice(size, size + width * block.levels))
+            Term(
+                block.name,
+                position,
+                block.levels,
+                block.structure,
+                term_basis,
+                slice(size, size + width * block.levels),
+            )
         )
         shape = shapes[position]._replace(width=width)
         ordered.append(shape if len(chain) == len(blocks) or order is None else _reordered(shape, order))

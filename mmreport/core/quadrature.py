@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mmreport.core.jit import kernel
 from mmreport.core.laplace import Laplace
 from mmreport.core.likelihood import LOGP, SCORE, SLOPE, WEIGHT, differentiate_each
 from mmreport.core.modes import CHANGE, ETA, PULL
-from mmreport.core.views import Batch, Vector
+from mmreport.core.views import Batch, Matrix, Vector
 
-_CHUNK = 2**16  # nodes times rows worked on together
+_CHUNK = 2**15  # nodes times rows worked on together
 _LEAST_VARIANCE = 1e-12  # keeps the derivative of K's square root finite
 
 
@@ -61,29 +62,64 @@ class Quadrature(Laplace):
         """The correction for some levels. Writes its derivatives in η and in K's root, and adds that in the shape."""
         start = self.problem.rows.start[levels.start : levels.stop + 1].astype(np.intp)
         rows, first, sizes = slice(start[0], start[-1]), start[:-1] - start[0], np.diff(start)
-        z, mode = self.problem.rows.z[:, rows], self.state.by_row[:, rows]
-        response = self.response.of(rows)
-        moves = self._nodes @ np.einsum("iab,bi->ai", roots.repeat(sizes, axis=0), z)
-        eta, moved = mode[ETA] - mode[CHANGE], np.empty((4, *moves.shape))
-        differentiate_each(moved, eta + moves, response)
+        z, mode = self.problem.rows.z[:, rows].copy(), self.state.by_row[:, rows].copy()
+        response, mode[ETA] = self.response.of(rows), mode[ETA] - mode[CHANGE]
+        spread = np.einsum("iab,bi->ai", roots.repeat(sizes, axis=0), z)
+        moves, moved = np.einsum("na,ai->ni", self._nodes, spread), np.empty((4, len(self._nodes), len(mode[ETA])))
+        differentiate_each(moved, mode[ETA] + moves, response)
 
-        beyond = _beyond_quadratic(moved[LOGP], mode[LOGP], mode[SCORE], mode[WEIGHT], moves)
-        logs = (
-            np.nan_to_num(np.add.reduceat(beyond, first, axis=1), nan=-np.inf, neginf=-np.inf)
-            + self._log_weights[:, None]
-        )
-        shares = np.exp(logs - logs.max(axis=0))
-        totals = shares.sum(axis=0)
-        shares = (-2 * shares / totals).repeat(sizes, axis=1)
-        pulls = np.where(shares != 0, shares * (moved[SCORE] - mode[SCORE] + mode[WEIGHT] * moves), 0.0)
-        mode[PULL] = pulls.sum(axis=0) + mode[SLOPE] * np.einsum("ni,ni,ni->i", shares, moves, moves) / 2
-        by_root[:] = np.add.reduceat(z.T[:, :, None] * (pulls.T @ self._nodes)[:, None], first)
+        shares, pulls = np.empty((len(sizes), len(moves))), np.zeros((len(z), moves.shape[1]))
+        value = _weigh_nodes(shares, moved[LOGP], moves, mode, self._log_weights, start - start[0])
+        _pull(pulls, mode, moved[SCORE], moves, shares, self._nodes, np.arange(len(sizes)).repeat(sizes))
+        self.state.by_row[PULL, rows] = mode[PULL]
+        by_root[:] = np.add.reduceat(z.T[:, :, None] * pulls.T[:, None], first)
         if self._shape:
-            there = self._shape.by_row(moved, eta + moves, response)[0]
-            beyond = _beyond_quadratic(there, *self._shape.by_row(mode, eta, response)[:3], moves)
-            gradient[self.fixed - 1] += (shares * beyond).sum(where=shares != 0)
-        return -2 * float((logs.max(axis=0) + np.log(totals)).sum())
+            there, here = (self._shape.by_row(*at, response) for at in ((moved, mode[ETA] + moves), (mode, mode[ETA])))
+            beyond, by_row = (
+                there[0] - here[0] - moves * (here[1] - here[2] / 2 * moves),
+                shares.repeat(sizes, axis=0).T,
+            )
+            gradient[self.fixed - 1] += (by_row * beyond).sum(where=by_row != 0)
+        return value
 
 
-def _beyond_quadratic(there: NDArray, here: Vector, score: Vector, weight: Vector, moves: NDArray) -> NDArray:
-    return there - here - moves * (score - weight / 2 * moves)
+@kernel
+def _weigh_nodes(
+    shares: Matrix, logp: Matrix, moves: Matrix, mode: Matrix, log_weights: Vector, start: NDArray
+) -> float:
+    """Return the correction, and write its derivative in each level's R at each node. `logp` is overwritten."""
+    for n in range(len(moves)):
+        for i in range(moves.shape[1]):
+            logp[n, i] -= mode[LOGP, i] + moves[n, i] * (mode[SCORE, i] - mode[WEIGHT, i] / 2 * moves[n, i])
+    value = 0.0
+    for j in range(len(shares)):
+        top, total = -np.inf, 0.0
+        for n in range(len(moves)):
+            log = log_weights[n]
+            for beyond in logp[n, start[j] : start[j + 1]]:
+                log += beyond
+            shares[j, n] = log if log > -np.inf else -np.inf  # an impossible node gets no weight
+            top = max(top, shares[j, n])
+        for n in range(len(moves)):
+            shares[j, n] = np.exp(shares[j, n] - top)
+            total += shares[j, n]
+        for n in range(len(moves)):
+            shares[j, n] *= -2 / total
+        value -= 2 * (top + np.log(total))
+    return value
+
+
+@kernel
+def _pull(
+    out: Matrix, mode: Matrix, score: Matrix, moves: Matrix, shares: Matrix, nodes: Matrix, level: NDArray
+) -> None:
+    """Write the correction's derivative in each row's η, and add to `out` that in its spread along each axis."""
+    for i in range(len(level)):
+        total = 0.0
+        for n in range(len(moves)):
+            if share := shares[level[i], n]:
+                pull = share * (score[n, i] - mode[SCORE, i] + mode[WEIGHT, i] * moves[n, i])
+                total += pull + share * mode[SLOPE, i] * moves[n, i] ** 2 / 2
+                for a in range(len(out)):
+                    out[a, i] += pull * nodes[n, a]
+        mode[PULL, i] = total

@@ -1,16 +1,23 @@
-"""Keeps BLAS on one thread for work too small to share.
+"""Which threads the work runs on.
 
-Its threads wait by spinning. On small matrices they gain nothing, and when another program holds a core they make a
-fit ten times slower.
+BLAS is kept to one for work too small to share. Its threads wait by spinning: on small matrices they gain
+nothing, and when another program holds a core they make a fit ten times slower.
 """
 
+import math
 import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from typing import Any, TypeVar
 
 from threadpoolctl import LibController, ThreadpoolController
 
 _WORTH_SHARING = 800  # the order of a dense factorisation from which more threads pay
+_NEVER_SHARED = 20_000  # multiplications that BLAS does on one thread anyway
+
+Result = TypeVar("Result")
 
 
 @cache
@@ -40,9 +47,23 @@ class _OneThread:
                     library.set_num_threads(count)
 
 
-_ONE_THREAD = _OneThread()
+_ONE_THREAD, _AS_IT_IS = _OneThread(), nullcontext()
 
 
-def blas_threads(order: int = 0) -> AbstractContextManager[None]:
-    """A context with as many threads as suit dense matrices of the given order."""
-    return _ONE_THREAD if order < _WORTH_SHARING else nullcontext()
+def blas_threads(order: int = 0, work: float = math.inf) -> AbstractContextManager[None]:
+    """A context with as many threads as suit dense matrices of the given order, and so many multiplications."""
+    return _ONE_THREAD if order < _WORTH_SHARING and work > _NEVER_SHARED else _AS_IT_IS
+
+
+def interruptibly(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a function on another thread and wait for it, so that Ctrl-C need not wait for a long kernel."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(*arguments))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()

@@ -23,7 +23,7 @@ class Wobble(NamedTuple):
 def _inverse_root(hessian: Matrix) -> Matrix:
     """R with RᵀR = 2H⁻¹, leaving out the directions in which the deviance is flat."""
     scale = 1 / np.sqrt(np.maximum(hessian.diagonal(), 1e-100))
-    values, axes = np.linalg.eigh((hessian + hessian.T) / 2 * scale * scale[:, None])
+    values, axes = np.linalg.eigh(np.nan_to_num((hessian + hessian.T) / 2 * scale * scale[:, None]))
     curved = values > _FLAT
     return axes.T[curved] * scale * np.sqrt(2 / values[curved])[:, None]
 
@@ -41,7 +41,9 @@ def covariance(objective: Objective, unbounded: Matrix) -> Matrix:
     root = _inverse_root(hessian[p:, p:]) @ (hessian[p:, :p] + hessian[:p, p:].T) / 2
     profiled = (hessian[:p, :p] + hessian[:p, :p].T - root.T @ root) / 2
     free = np.linalg.svd(unbounded)[2][len(unbounded) :] if len(unbounded) else np.eye(p)
-    return 2 * objective.scale**2 * free.T @ np.linalg.solve(free @ profiled @ free.T, free)
+    values, axes = np.linalg.eigh(np.nan_to_num(free @ profiled @ free.T))
+    root = axes.T @ free / np.sqrt(np.maximum(values, 1e-12))[:, None]  # a flat direction gets a huge variance
+    return 2 * objective.scale**2 * root.T @ root
 
 
 def wobble(objective: Gaussian) -> Wobble:

@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 from mmreport.core.factor import Factor
 from mmreport.core.inverse import invert
 from mmreport.core.jit import kernel
+from mmreport.core.memory import require
 from mmreport.core.pattern import Pattern
-from mmreport.core.problem import Problem
+from mmreport.core.problem import Problem, advice
 from mmreport.core.structures import Slope, Views
+from mmreport.core.threads import blas_threads
 from mmreport.core.views import Vector
+
+_UNCHECKED = 10**6  # buffers shorter than this are not worth a look at the free memory
+_LONG_ORDER, _LONG_ROWS = 3000, 3 * 10**7  # from these sizes one kernel can take a second
 
 
 class Squares(NamedTuple):
@@ -32,6 +37,10 @@ class Workspace:
     ----------
     lambdas, views, slopes : list
         Each term's views of `squares`.
+    threads : context manager
+        Gives BLAS the threads that suit this problem.
+    long : bool
+        Whether a single kernel could keep Ctrl-C waiting.
     """
 
     def __init__(self, problem: Problem, vectors: int) -> None:
@@ -50,8 +59,13 @@ class Workspace:
             at += k * k
         self.lambdas = [views.lambda_ for views in self.views]
         store, pivots, scratch = _buffer_sizes(problem, vectors + sum(self.sizes))
+        if store + scratch > _UNCHECKED:
+            require(8 * (4 * store + pivots + scratch), advice(problem.terms[problem.pattern.tiers :] or problem.terms))
         self.factor = Factor._make([*np.empty((4, store)), flat[3], flat[4], np.empty(pivots)])
         self.scratch = np.empty(scratch)
+        order, size = problem.pattern.remainder, problem.pattern.size + problem.x.shape[1]
+        self.threads = blas_threads(order, work=order**3 + size * (vectors + sum(self.sizes)) ** 2)
+        self.long = order > _LONG_ORDER or size * vectors > _LONG_ROWS
 
 
 def _split(flat: Vector, shapes: Sequence[tuple[int, ...]]) -> list[NDArray]:

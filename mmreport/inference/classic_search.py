@@ -16,7 +16,6 @@ from mmreport.core.likelihood import Response
 from mmreport.core.optimum import Optimum
 from mmreport.core.problem import Problem
 from mmreport.core.structures import lower_root
-from mmreport.core.threads import blas_threads
 from mmreport.core.views import Matrix, Vector
 from mmreport.errors import ModelError
 from mmreport.inference.classic import Classic, ClassicRecord, StoppedError
@@ -81,7 +80,7 @@ class ClassicSearch:
         given = self.procedure.start if earlier is None else self._estimates_of(earlier)
         theta, beta = self._starts(None if given is None else np.array(given))
         try:
-            with blas_threads(self.problem.pattern.remainder):
+            with self.surface.threads:
                 return self._judged(self._search_linear(theta) if self.linear else self._search_in_stages(theta, beta))
         except ModelError as error:
             raise StoppedError(str(error)) from None
