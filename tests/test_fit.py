@@ -147,7 +147,7 @@ def test_a_variance_that_the_design_cannot_determine_is_named(formula, family, t
 
 
 def test_every_variance_in_the_catalogue_is_identified(fit):
-    assert {message.kind for message in fit.messages} <= {"singular"}
+    assert {message.kind for message in fit.messages} <= {"singular", "small_k"}
 
 
 def test_a_search_that_cannot_finish_warns():

@@ -117,7 +117,8 @@ def _pull(
     for i in range(len(level)):
         total = 0.0
         for n in range(len(moves)):
-            if share := shares[level[i], n]:
+            share = shares[level[i], n]
+            if share != 0.0:
                 pull = share * (score[n, i] - mode[SCORE, i] + mode[WEIGHT, i] * moves[n, i])
                 total += pull + share * mode[SLOPE, i] * moves[n, i] ** 2 / 2
                 for a in range(len(out)):

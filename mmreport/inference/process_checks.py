@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mmreport.inference.record import Fitted
 
 _MISSED = 3.0  # the gain in log-likelihood from a larger basis that shows a smaller one to be too small
+_OVERDISPERSION = " First rule out overdispersion, which a larger basis would also absorb."
 _TRIES = 4  # each doubles the number of basis functions
 
 
@@ -48,10 +49,11 @@ def too_few_functions(fitted: "Fitted") -> Iterator[str]:
             elif larger is None or not _neighbours_agree(larger, term.process):
                 break
         if enough > k:
+            rigid = fitted.model.family.name in ("poisson", "binomial")
             yield (
                 f"k={k} is too small for {term.group}: the data vary faster than its basis can, so the rest is "
                 f"taken for noise. With k={enough} the log-likelihood is {best.loglik - fitted.loglik:.1f} higher. "
-                f"Use k={enough}{' or more' * (best is larger)}."
+                f"Use k={enough}{' or more' * (best is larger)}.{_OVERDISPERSION * rigid}"
             )
 
 
