@@ -18,5 +18,5 @@ local function unguard_attributes(element)
 end
 
 return {
-  { Str = unguard_text, Code = unguard_text, Image = unguard_attributes, Div = unguard_attributes },
+  { Str = unguard_text, Code = unguard_text, CodeBlock = unguard_text, Image = unguard_attributes, Div = unguard_attributes },
 }
