@@ -49,7 +49,9 @@ _HOMES = {
     "dataset": "data",
     "read_table": "data",
 }
-_NAMESPACES = dict.fromkeys(("inline", "plots", "sentences", "tables"), "present") | {"summaries": "workflows"}
+_NAMESPACES = dict.fromkeys(("inline", "plots", "sections", "sentences", "tables"), "present") | {
+    "summaries": "workflows"
+}
 _NAMESPACES["priors"] = "inference.sampling"
 __all__ = sorted([*_HOMES, *_NAMESPACES])
 

@@ -1,10 +1,14 @@
 """Put one coefficient into words."""
 
+import numpy as np
+
 from mmreport.data.factor import label_text
+from mmreport.inference.means import response_link
 from mmreport.inference.record import Fitted
 from mmreport.model.variables import Term, Variable
 from mmreport.present import facts, inline
 from mmreport.present.facts import INTERCEPT, Estimate
+from mmreport.present.margins import response_name
 from mmreport.present.ratios import as_ratio, ratio_name
 from mmreport.present.text import code
 
@@ -16,16 +20,18 @@ def describe(fitted: Fitted, estimate: Estimate, level: float) -> str:
     setting = _setting(fitted, term, name)
     if setting is None:
         claim = f"The intercept is {value}" if name == INTERCEPT else f"The coefficient of {code(name)} is {value}"
-    elif ratio_name(fitted):
+    elif outcome := _multiplied(fitted):
         ratio, interval = as_ratio(estimate)
-        claim = f"{setting}, {_outcome(fitted)} multiplied by {ratio}"
+        claim = f"{setting}, {outcome} multiplied by {ratio}"
     else:
         sign = "+" if estimate.estimate > 0 else ""
-        claim = f"{setting}, the expected {code(fitted.model.response)} changes by {sign}{value}"
+        claim = f"{setting}, {_shifted(fitted)} changes by {sign}{estimate.rounded(estimate.estimate)}"
     evidence = f"{facts.confidence(level)}\u00a0CI\u00a0{interval}"
     if name == INTERCEPT or any(term.full):  # the mean of a level: that it differs from zero is no finding
         return f"{claim} ({evidence})."
     doubt = " The data leave its direction open." if estimate.conf_low < 0 < estimate.conf_high else ""
+    if setting and not doubt and fitted.model.family.link.name == "inverse":
+        doubt = f" The mean itself {'falls' if estimate.estimate > 0 else 'rises'}."
     return f"{claim} ({evidence}; {inline.p_value(estimate.p_value)}).{doubt}{_caveat(fitted, term)}"
 
 
@@ -38,10 +44,10 @@ def _setting(fitted: Fitted, term: Term, name: str) -> str | None:
     if _shares_its_source(fitted, variable):
         return None
     if not variable.is_factor:
-        return f"With each further unit of {code(name)}" if len(columns) == 1 else None
+        return _step(fitted, variable, name) if len(columns) == 1 else None
     if (levels := _treatment_levels(variable)) is None:
         return None
-    return f"When {code(_short_name(variable))} is {levels[columns.index(name) + 1]} rather than {levels[0]}"
+    return f"When {code(facts.short_name(variable))} is {levels[columns.index(name) + 1]} rather than {levels[0]}"
 
 
 def _shares_its_source(fitted: Fitted, variable: Variable) -> bool:
@@ -57,19 +63,40 @@ def _treatment_levels(variable: Variable) -> list[str] | None:
     return [code(label_text(level)) for level in variable.levels.tolist()]
 
 
-def _short_name(variable: Variable) -> str:
-    """Call ``factor(year)`` just ``year``."""
-    source = variable.sources[0] if variable.sources else ""
-    return source if variable.name in (f"factor({source})", f"C({source})") else variable.name
-
-
-def _outcome(fitted: Fitted) -> str:
-    """Name what a ratio multiplies, with its verb."""
+def _step(fitted: Fitted, variable: Variable, name: str) -> str:
+    """Say what one unit of a numeric column is in the data."""
     model = fitted.model
-    if model.family.name != "binomial":
-        return f"the expected {code(model.response)} is"
-    event = f"that {code(model.response)} is {code(model.success)}" if model.success is not None else "of a success"
-    return f"the odds {event} are" if model.family.link.name == "logit" else f"the probability {event} is"
+    column = model.design.x[model.design.columns.index(name)]
+    if np.ptp(column) == 1 and len(ends := np.unique(column)) == 2:
+        return f"When {code(name)} is {label_text(ends[1])} rather than {label_text(ends[0])}"
+    source = facts.numeric_source(model, variable)
+    if source is not None and (linear := facts.rescaling(source, column)):
+        noun, unit = "day" if variable.sources[0] in model.dates else "unit", linear[1]
+        size = (
+            noun if unit == 1 else f"{inline.count(int(unit)) if unit % 1 == 0 else inline.significant(unit)} {noun}s"
+        )
+        return f"With each further {size} of {code(variable.sources[0])}"
+    if variable.node.calls("log", "log2", "log10") and len(variable.node.args) == 1 and not variable.node.options:
+        factor = {"log": "e (2.72)", "log2": "2", "log10": "10"}[variable.node.value]
+        return f"When {code(variable.node.args[0].label)} is multiplied by {factor}"
+    return f"With each further unit of {code(name)}"
+
+
+def _multiplied(fitted: Fitted) -> str | None:
+    """Name what the exponential of a coefficient multiplies, with its verb."""
+    if fitted.model.family.link.name == "logit":
+        return f"the odds {facts.event(fitted)} are"
+    if ratio_name(fitted):
+        return f"the expected {code(facts.response(fitted))} is"
+    return f"the geometric mean of {code(response_name(fitted))} is" if response_link(fitted).name == "log" else None
+
+
+def _shifted(fitted: Fitted) -> str:
+    """Name what a coefficient adds to."""
+    expected, link = f"the expected {code(facts.response(fitted))}", fitted.model.family.link.name
+    if fitted.model.family.name == "binomial":
+        return f"the {link.replace('cloglog', 'complementary log-log')} of the probability {facts.event(fitted)}"
+    return f"the reciprocal of {expected}" if link == "inverse" else expected
 
 
 def _caveat(fitted: Fitted, term: Term) -> str:
@@ -83,7 +110,7 @@ def _caveat(fitted: Fitted, term: Term) -> str:
 
 
 def _where_zero(variable: Variable) -> str:
-    name = code(_short_name(variable))
+    name = code(facts.short_name(variable))
     if not variable.is_factor:
         return f"where {name} is zero"
     if levels := _treatment_levels(variable):

@@ -5,12 +5,17 @@ import statistics
 from dataclasses import dataclass, fields
 from weakref import WeakKeyDictionary
 
+import numpy as np
+from numpy.typing import NDArray
+
 from mmreport.inference.coefficients import coef_table
 from mmreport.inference.combinations import ASYMPTOTIC, KENWARD_ROGER, SATTERTHWAITE, df_method
 from mmreport.inference.record import Fitted
 from mmreport.model import Model
-from mmreport.model.variables import Term
+from mmreport.model.formula import parse_formula
+from mmreport.model.variables import Term, Variable
 from mmreport.present.inline import Number, decimals_for, percent, to_place
+from mmreport.present.text import code
 
 INTERCEPT = "Intercept"
 DISCRETE_FAMILIES = ("poisson", "binomial", "negative_binomial")
@@ -105,6 +110,68 @@ def provisional(fitted: Fitted) -> str:
 def group_sizes(fitted: Fitted) -> dict[str, int]:
     """Return the number of levels of each grouping factor."""
     return {term.group: term.n_levels for term in fitted.model.design.random if not term.process}
+
+
+def by_row(fitted: Fitted) -> list[str]:
+    """Return the grouping factors that have a level for each row."""
+    terms = fitted.model.design.random
+    return list(dict.fromkeys(term.group for term in terms if term.is_grouping and term.n_levels == fitted.nobs))
+
+
+def separated(fitted: Fitted) -> bool:
+    """Whether some coefficient or variance has no finite estimate."""
+    return bool(fitted.unbounded or fitted.separating_groups)
+
+
+def shape(fitted: Fitted) -> float | None:
+    """Return the shape, which is infinite if counts vary no more than Poisson counts."""
+    return math.inf if any(message.kind == "no_overdispersion" for message in fitted.messages) else fitted.shape
+
+
+def response(fitted: Fitted) -> str:
+    """Name the response: `y` for ``se(y, errors)``."""
+    node = parse_formula(fitted.model.formula).response
+    return node.args[0].label if node.calls("se") else fitted.model.response
+
+
+def event(fitted: Fitted) -> str:
+    """Say what a binomial model gives the probability of, as in "of a success"."""
+    model = fitted.model
+    if model.success is not None:
+        return f"that {code(model.response)} is {code(model.success)}"
+    binary = model.trials.max() == 1 and not model.response.startswith("cbind(")
+    return f"that {code(model.response)} is 1" if binary else "of a success"
+
+
+def effect_name(column: str) -> str:
+    """Name one column of a random term, as in "the slope of x"."""
+    if column == INTERCEPT:
+        return "the intercept"
+    return f"the {'effect' if '[' in column else 'slope'} of {code(column)}"
+
+
+def short_name(variable: Variable) -> str:
+    """Call ``factor(year)`` just ``year``."""
+    source = variable.sources[0] if variable.sources else ""
+    return source if variable.name in (f"factor({source})", f"C({source})") else variable.name
+
+
+def numeric_source(model: Model, variable: Variable) -> NDArray | None:
+    """Return the column that a variable is computed from, if there is only one and it holds numbers."""
+    if len(variable.sources) != 1 or model.frame[variable.sources[0]].dtype == "category":
+        return None
+    return model.frame[variable.sources[0]].to_numpy(float)
+
+
+def rescaling(source: NDArray, column: NDArray) -> tuple[float, float] | None:
+    """Return the centre and the unit if `column` is ``(source - centre) / unit``, with a positive unit."""
+    if not np.ptp(column):
+        return None
+    unit = float(f"{np.ptp(source) / np.ptp(column):.10g}")
+    centres = source - unit * column
+    if np.ptp(centres) > 1e-8 * np.ptp(source) or len(np.unique(source)) < 3:
+        return None
+    return float(centres.mean()) if abs(centres.mean()) > 1e-8 * np.abs(source).max() else 0.0, unit
 
 
 def model_kind(fitted: Fitted) -> str:

@@ -11,14 +11,17 @@ from mmreport.present import effects, facts
 from mmreport.present.checks import checks_in_words as checks
 from mmreport.present.comparisons import comparison_sentences as comparison
 from mmreport.present.comparisons import deletions_sentences as deletions
+from mmreport.present.design import grouping
+from mmreport.present.equation import equation
 from mmreport.present.facts import INTERCEPT, Spread
-from mmreport.present.inline import count, fixed, join, significant
+from mmreport.present.inline import count, fixed, join, percent, significant
 from mmreport.present.interval_sentences import bootstrap, icc, r_squared, variance_intervals
 from mmreport.present.margins import means_sentences as marginal_means
 from mmreport.present.margins import pairwise_sentences as pairwise
 from mmreport.present.margins import slopes_sentences as marginal_slopes
+from mmreport.present.methods import methods, model
 from mmreport.present.power import power_in_words as power
-from mmreport.present.processes import construction, magnitudes
+from mmreport.present.processes import magnitudes
 from mmreport.present.term_tests import anova_sentences as anova
 from mmreport.present.term_tests import hypothesis_sentence as hypothesis
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
@@ -31,11 +34,14 @@ __all__ = [
     "convergence",
     "data",
     "deletions",
+    "equation",
     "estimates",
+    "grouping",
     "hypothesis",
     "icc",
     "marginal_means",
     "marginal_slopes",
+    "methods",
     "model",
     "pairwise",
     "power",
@@ -66,31 +72,6 @@ def data(fitted: Fitted) -> Text:
     return Text(" ".join([used, lost if dropped else "No rows were dropped.", *model.notes]))
 
 
-def model(fitted: Fitted) -> Text:
-    """Say what kind of model was fitted, by which method, and with which effects."""
-    spec = fitted.model
-    kind = facts.with_article(facts.model_kind(fitted))
-    said = [f"The response, {code(spec.response)}, is described by {kind}, fitted by {facts.method(fitted)}."]
-    if spec.success is not None:
-        said.append(f"The value {code(spec.success)} counts as a success.")
-    if terms := [code(term) for term in spec.fixed_terms if term != INTERCEPT]:
-        said.append(f"The fixed {'effect is' if len(terms) == 1 else 'effects are'} {join(terms, limit=12)}.")
-    else:
-        said.append("There are no fixed predictors.")
-    bars = (term for term in spec.design.random if not term.process)
-    for (columns, independent), alike in groupby(bars, lambda term: (term.columns, term.independent)):
-        varying, groups = facts.capitalised(join(map(_effect, columns))), join(code(term.group) for term in alike)
-        relation = ", independently" if independent else ", and may be correlated"
-        said.append(f"{varying} vary by {groups}{relation}." if len(columns) > 1 else f"{varying} varies by {groups}.")
-    said += filter(None, map(construction, spec.design.random))
-    if spec.design.offset.any():
-        said.append("The model has an offset.")
-    if spec.weighted:
-        known = spec.family.name == "gaussian" and not spec.family.has_scale
-        said.append("Each row's standard error is taken as known." if known else "The rows are weighted.")
-    return Text(" ".join(said))
-
-
 def convergence(fitted: Fitted) -> Text:
     """Give the verdict on the search: whether it reached a maximum, and whether that maximum is singular."""
     if fitted.classic:
@@ -119,6 +100,8 @@ def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8, *, df: str = 
 
     The intercept is described only when it is the sole coefficient. Unbounded coefficients are never described.
     """
+    if groups := fitted.separating_groups:
+        return Paragraph(Text(f"No coefficient can be read, because the data are separated by {code(groups[0])}."))
     found = facts.estimates(fitted, level, df)
     chosen = [estimate for estimate in found if estimate.name != INTERCEPT] or found
     if not chosen:
@@ -144,14 +127,17 @@ def variance_components(fitted: Fitted) -> Text:
     else:
         said = [_about_group(group, list(rows)) for group, rows in groupby(random, lambda row: row.group)]
     said += magnitudes(fitted)
-    said += [f"The residual standard deviation is {significant(row.sd)}." for row in spreads if not row.term]
+    unit = " for a row of weight 1" * fitted.model.weighted
+    said += [f"The residual standard deviation is {significant(row.sd)}{unit}." for row in spreads if not row.term]
+    if (shape := facts.shape(fitted)) is not None:
+        said.append(_shape(fitted, shape))
     if random and (scale := facts.on_scale(fitted)):
         said.append(f"Random effects are{scale}.")
     if any(row.sd == 0 for row in random):
         said.append("An estimate of zero means that these data show no such variation, not that there is none.")
     if few := [code(group) for group, levels in facts.group_sizes(fitted).items() if levels < _FEW_LEVELS]:
         said.append(f"With fewer than {_FEW_LEVELS} levels, the variation of {join(few)} is poorly determined.")
-    return Text(" ".join(said))
+    return Text(" ".join([*said, facts.provisional(fitted)]).strip())
 
 
 def residuals(fitted: Fitted) -> Text:
@@ -161,6 +147,8 @@ def residuals(fitted: Fitted) -> Text:
             "Quantile residuals place each response within its fitted distribution, with ties broken at random, so "
             "that they are standard normal under a good model."
         ]
+    elif fitted.model.family.name == "gamma":
+        said = ["Scaled residuals are relative to the fitted mean, and a gamma model expects them to skew upwards."]
     else:
         said = ["Scaled residuals are in units of the residual standard deviation."]
     sizes = facts.group_sizes(fitted)
@@ -191,10 +179,12 @@ def _conditions(fitted: Fitted) -> str:
     return f"Each comparison holds {join(held)} constant." if held else ""
 
 
-def _effect(column: str) -> str:
-    if column == INTERCEPT:
-        return "the intercept"
-    return f"the {'effect' if '[' in column else 'slope'} of {code(column)}"
+def _shape(fitted: Fitted, shape: float) -> str:
+    if math.isinf(shape):
+        return "The shape has no finite estimate, because the counts vary no more than Poisson counts."
+    if fitted.model.family.name == "gamma":
+        return f"The shape is {significant(shape)}, a residual coefficient of variation of {percent(fitted.sigma)}."
+    return f"The shape is {significant(shape)}; the smaller it is, the more the counts vary beyond Poisson counts."
 
 
 def _size(row: Spread) -> str:
@@ -202,7 +192,7 @@ def _size(row: Spread) -> str:
 
 
 def _about_group(group: str, rows: list[Spread]) -> str:
-    sizes = join(f"{_size(row)} for {_effect(row.term)}" for row in rows)
+    sizes = join(f"{_size(row)} for {facts.effect_name(row.term)}" for row in rows)
     said = f"Between levels of {code(group)}, the standard deviation is {sizes}."
     known = [value for row in rows for value in row.correlations.values() if value and not math.isnan(value)]
     return f"{said} Their correlation is {fixed(known[0])}." if len(rows) == 2 and known else said

@@ -15,6 +15,7 @@ from mmreport.present.checks import collinearity_table as collinearity
 from mmreport.present.checks import influence_table as influence
 from mmreport.present.comparisons import comparison_table as comparison
 from mmreport.present.comparisons import deletions_table as deletions
+from mmreport.present.design import variables
 from mmreport.present.facts import INTERCEPT, Estimate, Spread
 from mmreport.present.interval_tables import intervals, predictions, variance_partition, with_intervals
 from mmreport.present.margins import means_table as marginal_means
@@ -48,6 +49,7 @@ __all__ = [
     "processes",
     "ratios",
     "table",
+    "variables",
     "variance_components",
     "variance_partition",
 ]
@@ -164,15 +166,19 @@ def messages(fitted: Fitted, *, label: str | None = "messages") -> Table:
 
 
 def fit_statistics(fitted: Fitted, *, label: str | None = "fit-statistics") -> Table:
-    """Tabulate the log-likelihood, the information criteria and the number of parameters."""
-    values = {
+    """Tabulate the log-likelihood, the information criteria, the number of parameters and any fitted shape."""
+    values: dict[str, str] = {
         "REML log-likelihood" if fitted.reml else "Log-likelihood": inline.fixed(fitted.loglik, 1),
         "AIC": inline.fixed(fitted.aic, 1),
         "BIC": inline.fixed(fitted.bic, 1),
         "Parameters": inline.count(fitted.n_parameters),
     }
+    if (shape := facts.shape(fitted)) is not None:
+        values["Shape"] = inline.significant(shape).replace("∞", "unbounded")
     note = "Under REML these compare only models with the same fixed effects." * fitted.reml
-    return Table([Column(name, [value]) for name, value in values.items()], "Fit statistics", note, label)
+    return Table(
+        [Column(name, [value]) for name, value in values.items()], "Fit statistics", _noted(fitted, note), label
+    )
 
 
 def groups(fitted: Fitted, *, label: str | None = "groups") -> Table:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmreport.fitting import Fit
+from mmreport.present.facts import response
 from mmreport.present.inline import code
 from mmreport.present.text import Text
 from mmreport.publish.output import Output
@@ -19,7 +20,7 @@ from mmreport.workflows.reduction.reduction import Reduction
 def report(
     fit: Fit | Reduction, path: str | os.PathLike[str], title: str | None = None, *, to: str | None = None
 ) -> Path:
-    """Write a page that describes a fit: its data, model, convergence, estimates and residuals.
+    """Write a page that describes a fit: its design, methods, verdict, estimates, marginal means and checks.
 
     Parameters
     ----------
@@ -47,7 +48,7 @@ def report(
         raise TypeError(f"report() takes the result of mmreport.fit() first, not a {type(fit).__name__}.")
     model = fit.model
     kind = "mixed model" if model.design.random else "regression model"
-    default = f"A binomial {kind}" if model.response.startswith("cbind(") else f"A {kind} of {model.response}"
+    default = f"A binomial {kind}" if model.response.startswith("cbind(") else f"A {kind} of {response(fit)}"
     output, page = Output.checked(path, to, data=model.source), read_page(TEMPLATES / "report.qmd")
     heading = {"title": Text(title or default), "subtitle": code(model.formula)}
     fields = page.front_matter | {name: text.markdown(quarto=True) for name, text in heading.items()}

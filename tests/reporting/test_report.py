@@ -1,3 +1,4 @@
+import html
 import re
 import sys
 import tempfile
@@ -51,6 +52,7 @@ def test_the_report_is_one_file_with_the_results(sleep_report, visit):
         assert expected in text
     assert not re.search(r"\{python\}|\?@|:::|Warning", text)
     assert page.locator("main img").evaluate_all("all => all.map(i => i.naturalWidth > 0 && !!i.alt)") == [True] * 3
+    assert "Reactioni∼Normal(μi,σ2)" in "".join(page.locator("math :is(mi, mo, mn, mtext)").all_text_contents())
     assert page.locator("details").count() > 0
     assert page.locator("details[open]").count() == 0
 
@@ -61,9 +63,9 @@ def test_the_report_fits_a_phone(sleep_report, visit):
 
 
 def test_the_report_holds_no_machine_paths(sleep_report):
-    html = sleep_report.read_text(encoding="utf-8")
+    source = sleep_report.read_text(encoding="utf-8")
     for folder in (tempfile.gettempdir(), Path.home(), sys.prefix, Path(mm.__file__).parents[1]):
-        assert f"{folder}/" not in html
+        assert f"{folder}/" not in source
 
 
 def test_a_separated_fit_without_random_terms_as_markdown(separated, tmp_path):
@@ -74,13 +76,28 @@ def test_a_separated_fit_without_random_terms_as_markdown(separated, tmp_path):
     assert [(tmp_path / image).exists() for image in images] == [True, True]
 
 
-def test_a_singular_fit_for_word(singular, tmp_path):
-    with zipfile.ZipFile(mm.report(singular, tmp_path / "report.docx")) as document:
-        assert "it is singular" in document.read("word/document.xml").decode()
+@pytest.fixture(scope="module")
+def odd_name(awkward):
+    return awkward.replace("`", "")
 
 
-def test_a_binomial_fit_as_pdf(cbpp, tmp_path):
-    assert mm.report(cbpp, tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
+@pytest.fixture(scope="module")
+def oddly_named(odd_name):
+    """A singular fit with a name that the equation can hold, and one that it cannot."""
+    data = mm.dataset("dyestuff2").rename(columns={"Yield": "dry_mass.größe", "Batch": odd_name})
+    return mm.fit(f"dry_mass.größe ~ f + (1 | `{odd_name}`)", data.assign(f=list("abcde") * 6))
+
+
+def test_a_singular_fit_for_word(oddly_named, odd_name, tmp_path):
+    with zipfile.ZipFile(mm.report(oddly_named, tmp_path / "report.docx")) as document:
+        xml = html.unescape(document.read("word/document.xml").decode())
+    assert "it is singular" in xml
+    assert "<m:t>dry_mass.größe</m:t>" in xml
+    assert f">{odd_name}</w:t>" in xml
+
+
+def test_odd_names_as_pdf(oddly_named, tmp_path):
+    assert mm.report(oddly_named, tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_users_text_stays_literal_everywhere(awkward, tmp_path, visit):
