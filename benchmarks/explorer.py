@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "lab"))
 from driver import Driver
 from served import serving
 
-ROUNDS = 12
+ROUNDS = 6
 CELL = """import mmreport as mm
 import pandas as pd
 
@@ -21,7 +21,7 @@ data = pd.concat(sleep.assign(Subject=sleep["Subject"].astype(int) + 1000 * copy
 mm.explore(data.reset_index(drop=True), "Reaction ~ Days + (1 | Subject)")"""
 # Switches the random slope, and times the first frame on which the results differ and are no longer marked as stale.
 CLICK = """async selector => {
-  const shown = () => document.querySelector(`.widget-tab-child:not(.lm-mod-hidden) ${selector}:not(.mmr-stale)`);
+  const shown = () => [...document.querySelectorAll(`${selector}:not(.mmr-stale)`)].find(e => e.checkVisibility());
   const frame = () => new Promise(requestAnimationFrame);
   while (!shown()?.textContent) await frame();
   const before = shown().innerHTML, began = performance.now();

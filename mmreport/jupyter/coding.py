@@ -14,6 +14,7 @@ from mmreport.jupyter.lane import Turn
 from mmreport.jupyter.markup import Item
 from mmreport.jupyter.parts import Pane, button, labelled, set_menu, styled
 from mmreport.jupyter.view import FIRST_FIT, View
+from mmreport.present.inline import join
 from mmreport.present.text import Text, code
 from mmreport.workflows import coding_views
 from mmreport.workflows.coding import Coding
@@ -33,6 +34,7 @@ class CodingExplorer(View):
         super().__init__()
         state = self._recall(formula, family, predictor, options)
         self._coding: Coding | None = None
+        self._moves = {name: (centre, scale) for name, (centre, scale) in state.get("moves", {}).items()}
         self._panes, self._listening = [Pane()], False
         self.predictor = w.Dropdown(tooltip="The predictor to recode")
         self.centre = styled(w.FloatSlider(readout_format=".6", tooltip="Subtract this"), "centre")
@@ -44,7 +46,7 @@ class CodingExplorer(View):
             labelled("Scale", self.scale),
         )
         self._controls = styled(w.VBox(rows), "controls")
-        self.predictor.observe(lambda _: self._move(0, 1) if self._listening else None, "value")
+        self.predictor.observe(lambda _: self._resume() if self._listening else None, "value")
         for slider in (self.centre, self.scale):
             slider.observe(lambda _: self._request() if self._listening else None, "value")
 
@@ -57,7 +59,7 @@ class CodingExplorer(View):
             chosen = one_of(state.get("predictor", predictor or self._table["offset"].idxmax()), names, "predictor")
             set_menu(self.predictor, {name: name for name in names}, chosen)
             self._lay_out(self._controls, self._news, *self._panes)
-            self._move(state.get("centre", 0), state.get("scale", 1))
+            self._resume()
 
         self._lay_out(self._news)
         self._tell("busy", FIRST_FIT)
@@ -77,7 +79,7 @@ class CodingExplorer(View):
 
     def _standardise(self) -> None:
         mean, sd = self._table.loc[self.predictor.value, ["mean", "sd"]]
-        self._move(round(mean / self.centre.step) * self.centre.step, sd)
+        self._move(round(mean / self.centre.step) * self.centre.step, 10.0 ** round(math.log10(sd)))
 
     def _move(self, centre: float, scale: float) -> None:
         """Fit the sliders to the predictor, so that both its own coding and the standard one are within reach."""
@@ -93,24 +95,26 @@ class CodingExplorer(View):
         self._request()
 
     def _request(self) -> None:
-        predictor, centre, scale = (
-            self.predictor.value,
-            float(f"{self.centre.value:.12g}"),
-            float(f"{self.scale.value:.3g}"),
-        )
+        predictor = self.predictor.value
+        move = float(f"{self.centre.value:.12g}"), float(f"{self.scale.value:.3g}")  # as the sliders show them
+        moves = self._moves = self._moves | {predictor: move}
 
         def work(turn: Turn) -> None:
-            coding = Coding.of(self._original, predictor, centre, scale)
+            coding = Coding.of(self._original, moves, predictor)
             with turn:
                 self._coding = coding
                 self._tell("hint" if coding.same_model else "caution", markup.as_html(_heading(coding)))
                 self._panes[0].fill(coding, lambda _: _shown(coding))
-                self._remember(predictor=predictor, centre=centre, scale=scale)
+                self._remember(predictor=predictor, moves=moves)
 
         self._lane.submit(work)
 
+    def _resume(self) -> None:
+        """Put the sliders where they were left for the chosen predictor."""
+        self._move(*self._moves.get(self.predictor.value, (0, 1)))
+
     def _still_shown(self) -> str:
-        return markup.as_html(Text(f"The results are still for {code(self._coding.recipe)}.")) if self._coding else ""
+        return markup.as_html(Text("The results are still for:"), _heading(self._coding)) if self._coding else ""
 
     def _static(self) -> Iterator[Item]:
         if self._coding:
@@ -119,8 +123,8 @@ class CodingExplorer(View):
 
 
 def _heading(coding: Coding) -> Text:
-    recoded = f"{code(coding.column)} = {code(coding.recipe)}" if "(" in coding.recipe or "/" in coding.recipe else ""
-    model = f"{code(coding.fit.model.formula)}, with {recoded or f'{code(coding.column)} as it was recorded'}."
+    made = join(code(f"{name} = {recipe}") for name, recipe in coding.recipes.items())
+    model = f"{code(coding.fit.model.formula)}, with {made or 'the predictors as they were recorded'}."
     return Text(model + " This coding changes the model itself, and not only its labels." * (not coding.same_model))
 
 

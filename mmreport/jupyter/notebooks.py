@@ -14,6 +14,7 @@ from mmreport.publish.page import Page
 from mmreport.surroundings import in_quarto
 
 _KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+_SETUP = "from mmreport.jupyter.notebooks import name_references, narrate\n\nname_references(get_ipython())"
 _FENCED = re.compile(r"^((`{3,})[^`\n]*\n.*?^\2[ \t]*)$", re.DOTALL | re.MULTILINE)
 _CALLOUT = re.compile(r"^(:{3,}) *\{\.callout-(\w+)([^\n]*)\}\n(.*?)^\1 *$", re.DOTALL | re.MULTILINE)
 _INLINE = re.compile(r"`\{python\}\s+([^`]+)`")
@@ -38,7 +39,7 @@ def analysis(name: str, *, example: bool = False) -> NotebookNode:
 def tutorial(page: Page) -> NotebookNode:
     """A tutorial as a notebook. Prose that quotes results becomes collapsed code, so that it follows any change."""
     heading = f"# {page.title}\n\n{page.description}"
-    cells = [v4.new_markdown_cell(heading), _collapsed("from mmreport.jupyter.notebooks import narrate")]
+    cells = [v4.new_markdown_cell(heading), _collapsed(_SETUP)]
     for kind, parts in groupby(_parts(_CALLOUT.sub(_as_quotation, page.body)), key=lambda part: part[0]):
         texts = [text for _, text in parts]
         if kind == "code":
@@ -57,8 +58,14 @@ def narrate(markdown: str, namespace: dict[str, Any]) -> Block:
         value = eval(f"({found[1]})", namespace)
         return str((value if hasattr(value, "_repr_markdown_") else Text(str(value)))._repr_markdown_())
 
-    filled = _INLINE.sub(evaluate, markdown)
-    return Prose(filled if in_quarto() else _REFERENCE.sub(_in_words, filled), {})
+    return Prose(_INLINE.sub(evaluate, markdown), {})
+
+
+def name_references(shell: Any) -> None:
+    """Have IPython put the cross-references in prose into words, unless Quarto is there to number them."""
+    if not in_quarto():
+        formatter = shell.display_formatter.formatters["text/markdown"]
+        formatter.for_type(Prose, lambda prose: _REFERENCE.sub(_in_words, prose.markdown(quarto=False)))
 
 
 def _parts(body: str) -> Iterator[tuple[str, str]]:
@@ -86,7 +93,7 @@ def _as_quotation(callout: re.Match[str]) -> str:
 
 
 def _in_words(reference: re.Match[str]) -> str:
-    """A notebook numbers nothing, so a cross-reference names its target."""
+    """Name the target of a cross-reference."""
     article = "the" if reference[1] is None else f"{reference[1]}The"
     return f"{article} *{reference[3].replace('-', ' ')}* {_NOUNS[reference[2]]}"
 

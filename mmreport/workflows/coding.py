@@ -1,4 +1,4 @@
-"""One model under a chosen centre and scale for a predictor, fitted by lme4's procedure and by the default."""
+"""One model under chosen centres and scales for its predictors, fitted by lme4's procedure and by the default."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,8 +11,8 @@ from mmreport.fitting import Fit
 from mmreport.inference.classic import Classic
 from mmreport.inference.engine import problem_for
 from mmreport.inference.surface import surface_for
-from mmreport.model.syntax import quoted, rename_predictors
 from mmreport.present.facts import INTERCEPT
+from mmreport.workflows.recoding import recoded
 
 LEVELS = (0.5, 0.95, 0.99)
 _RADII = np.array([0, 1.2, 2.4, 3.2, 5])  # in standard errors
@@ -26,8 +26,10 @@ class Coding:
 
     Attributes
     ----------
-    column, recipe : str
-        The name of the recoded predictor, and the arithmetic that makes it.
+    column : str
+        What the predictor of interest is now called.
+    recipes : dict
+        The arithmetic that makes each new column.
     fit : Fit
         By the default method.
     classic : Fit or None
@@ -37,31 +39,26 @@ class Coding:
     """
 
     column: str
-    recipe: str
+    recipes: dict[str, str]
     fit: Fit
     classic: Fit | None
     stopped: str
     same_model: bool
 
     @classmethod
-    def of(cls, original: Fit, predictor: str, centre: float, scale: float) -> Self:
-        """Refit with ``(predictor - centre) / scale`` in place of the predictor."""
-        model, column, recipe = original.model, predictor, quoted(predictor)
-        if (centre, scale) != (0, 1):
-            while column in model.frame:
-                column += "_c"
-            recipe = f"({recipe} {'-' if centre > 0 else '+'} {abs(centre):.15g})" if centre else recipe
-            recipe += f" / {scale:.15g}" * (scale != 1)
-            values = {column: (model.frame[predictor].to_numpy(float) - centre) / scale}
-            model = model.with_formula(rename_predictors(model.formula, {predictor: column}), values)
+    def of(cls, original: Fit, moves: dict[str, tuple[float, float]], predictor: str) -> Self:
+        """Refit with each predictor in `moves` less its centre and over its scale, and attend to `predictor`."""
+        moved = {name: move for name, move in moves.items() if move != (0, 1)}
+        model, recipes = recoded(original.model, moved)
+        column = dict(zip(moved, recipes, strict=True)).get(predictor, predictor)
         problem, method = problem_for(model), original.method
         fit = Fit.search(model, replace(method, procedure=None), problem)
         same = np.allclose(fit.fitted, original.fitted, rtol=1e-4, atol=1e-3 * original.fitted.std())
         try:
             classic = Fit.search(model, replace(method, procedure=Classic()), problem)
         except ModelError as error:  # it stops as lme4 does, or lme4 has no such model
-            return cls(column, recipe, fit, None, str(error), same)
-        return cls(column, recipe, fit, classic, "", same)
+            return cls(column, recipes, fit, None, str(error), same)
+        return cls(column, recipes, fit, classic, "", same)
 
     @property
     def condition_number(self) -> float:

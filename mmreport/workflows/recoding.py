@@ -65,14 +65,15 @@ def recode(fit: Fit, certified: Fit, table: pd.DataFrame, suspects: list[str]) -
                 break
     if not moves:
         return None
-    model, columns = _recoded(fit.model, moves)
+    model, columns = recoded(fit.model, moves)
     procedure = fit.method.procedure and replace(fit.method.procedure, start=None)
     return Recoding(
         columns, model.formula, Fit.search(model, replace(fit.method, procedure=procedure), problem_for(model))
     )
 
 
-def _recoded(model: Model, moves: dict[str, tuple[float, float]]) -> tuple[Model, dict[str, str]]:
+def recoded(model: Model, moves: dict[str, tuple[float, float]]) -> tuple[Model, dict[str, str]]:
+    """The model with each predictor less a centre and over a unit, and the arithmetic that makes each new column."""
     names, values, recipes = {}, {}, {}
     for name, (centre, unit) in moves.items():
         new = name + ("_c" if centre else "_s")
@@ -88,7 +89,7 @@ def _recoded(model: Model, moves: dict[str, tuple[float, float]]) -> tuple[Model
 def _same_model(certified: Fit, moves: dict[str, tuple[float, float]]) -> bool:
     """Whether the recoded design can make every column of the old one, within each term."""
     try:
-        old, new = certified.model.design, _recoded(certified.model, moves)[0].design
+        old, new = certified.model.design, recoded(certified.model, moves)[0].design
     except (DataError, ModelError):  # such as the log of a centred value
         return False
     blocks = [(old.x, new.x)]

@@ -35,16 +35,21 @@ class Driver:
         self.page.locator(".jp-LauncherCard:visible", has_text=label).last.click()
 
     def finished_cells(self):
-        """The open notebook's cells, once the last has run or one has failed."""
-        return self.page.wait_for_function(
-            """() => {
-              const { cells } = jupyterapp.shell.currentWidget?.context?.model.toJSON() ?? {};
-              const code = cells?.filter(cell => cell.cell_type === 'code') ?? [];
-              const failed = code.some(cell => cell.outputs.some(output => output.output_type === 'error'));
-              return (failed || code.at(-1)?.execution_count) && cells;
-            }""",
-            polling=500,
-        ).json_value()
+        """The open notebook's cells, once the last has run or one has failed. Each cell gets its own patience."""
+        ran = 0
+        while True:
+            cells = self.page.wait_for_function(
+                """ran => {
+                  const { cells } = jupyterapp.shell.currentWidget?.context?.model.toJSON() ?? {};
+                  return cells?.filter(cell => cell.execution_count).length > ran && cells;
+                }""",
+                arg=ran,
+                polling=1000,
+            ).json_value()
+            code = [cell for cell in cells if cell["cell_type"] == "code"]
+            ran = sum(bool(cell["execution_count"]) for cell in code)
+            if ran == len(code) or any("ename" in output for cell in code for output in cell["outputs"]):
+                return cells
 
     def from_context_menu(self, file, item):
         self.command("filebrowser:refresh")

@@ -85,5 +85,6 @@ def test_the_gallery_opens_a_tutorial_that_runs(lab):
     assert [output for output in outputs if output["output_type"] == "error"] == []
     prose = " ".join("".join(output.get("data", {}).get("text/markdown", "")) for output in outputs)
     assert "a songbird in 15 woods" in prose
+    assert "the *parameters* table" in prose and "@tbl-" not in prose
     assert "{python}" not in prose + "".join("".join(cell["source"]) for cell in cells if cell["cell_type"] != "code")
     assert list((lab.folder / "predictor-scale/figures").glob("*.png"))

@@ -138,7 +138,7 @@ def test_a_recoding_keeps_the_model_unless_it_says_otherwise():
 
 def test_the_likelihood_regions_are_those_of_a_poisson_regression():
     data = mm.dataset("warblers").head(20)
-    coding = Coding.of(mm.fit("count ~ year", data, "poisson"), "year", 2000, 10)
+    coding = Coding.of(mm.fit("count ~ year", data, "poisson"), {"year": (2000, 10)}, "year")
     regions, x, y = coding.regions(), (data["year"].to_numpy() - 2000) / 10, data["count"].to_numpy()
 
     def deviance(intercept, slope):

@@ -106,9 +106,13 @@ def test_the_coding_explorer_follows_its_sliders(lab, others):
     expect(widget).to_contain_text("lme4's procedure says:")
     expect(widget.locator("img")).to_be_visible()
     lab.press("Centre and scale")
-    expect(widget).to_contain_text("year_c = (year - 2010.5) / 5.78")
+    expect(widget).to_contain_text("year_c = (year - 2010.5) / 10")
     widget.locator(".mmr-centre .noUi-handle").press("ArrowRight")
     expect(widget).to_contain_text("(year - 2010.6)")
+    widget.locator("select").select_option("dist")
+    expect(widget).to_contain_text("Slope of dist")
+    lab.press("Centre and scale")
+    expect(widget).to_contain_text("lme4's procedure gives no message.")
     assert lab.evaluate("list(widget.fit.fixef.index) == list(widget.classic.fixef.index)") == "True"
 
 
