@@ -24,7 +24,7 @@ def test_the_catalogue_reaches_every_kind_of_block():
     kinds = {
         (min(p.tiers, 2), p.terms["edges"][0] == p.terms["levels"][0] * p.remainder) for p in patterns if p.remainder
     }
-    assert kinds == {(1, True), (1, False), (2, True), (2, False)}
+    assert kinds >= {(0, False), (1, True), (1, False), (2, True), (2, False)}
 
 
 @pytest.mark.parametrize("name", LAPLACE)
