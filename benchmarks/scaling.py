@@ -1,4 +1,4 @@
-"""Time and peak memory as the rows grow tenfold, and for large membership and process terms. Each has its own process."""
+"""Time and peak memory as the rows grow tenfold, and for large membership and process terms."""
 
 import resource
 import time
