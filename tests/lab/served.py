@@ -74,6 +74,8 @@ def serving(home, python=sys.executable):
     (root := home / "root").mkdir()
     (quiet := home / "settings/@jupyterlab/apputils-extension").mkdir(parents=True)
     (quiet / "notification.jupyterlab-settings").write_text('{"fetchNews": "false", "checkForUpdates": false}')
+    (documents := quiet.with_name("docmanager-extension")).mkdir()  # on a slow run, Lab itself would save a notebook
+    (documents / "plugin.jupyterlab-settings").write_text('{"autosave": false}')
     folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTERLAB_WORKSPACES_DIR", "IPYTHONDIR"]
     variables = {name: str(home / name.lower()) for name in folders}
     variables |= {"JUPYTERLAB_SETTINGS_DIR": str(home / "settings"), "JUPYTER_TOKEN": secrets.token_hex()}
