@@ -124,7 +124,8 @@ class CodingExplorer(View):
 
 def _heading(coding: Coding) -> Text:
     made = join(code(f"{name} = {recipe}") for name, recipe in coding.recipes.items())
-    model = f"{code(coding.fit.model.formula)}, with {made or 'the predictors as they were recorded'}."
+    made = made if coding.recipes else f"{code(coding.column)} as it was recorded"
+    model = f"{code(coding.fit.model.formula)}, with {made}."
     return Text(model + " This coding changes the model itself, and not only its labels." * (not coding.same_model))
 
 
