@@ -178,4 +178,4 @@ def test_a_write_up_renders_as_it_is_and_a_bad_model_leaves_nothing(tmp_path):
     values = mm.read_manifest(mm.render(post, tmp_path / "sleep.md"))["values"]
     # lme4 gives 10.4673 with a standard error of 0.8042.
     slope = [text for key, text in values.items() if name in key and re.search("(Estimate|SE)$", key)]
-    assert slope == ["10.467", "0.804"]
+    assert slope == ["10.47", "0.80"]
