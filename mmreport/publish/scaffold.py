@@ -50,7 +50,8 @@ def new_blog(path: Where, *, title: str | None = None, author: str | None = None
         (new / "gitignore").rename(new / ".gitignore")
         for file in (new / "_quarto.yml", new / "index.qmd", new / "posts" / "_metadata.yml"):
             text = _filled(file.read_text(encoding="utf-8"), {name: _yaml(value) for name, value in fields.items()})
-            file.write_text(text, encoding="utf-8")
+            # Quarto would show a heading over an empty list of authors.
+            file.write_text(text.replace("author: []", "# author: Your name"), encoding="utf-8")
     return folder
 
 
