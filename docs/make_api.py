@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import mmreport as mm
+from mmreport.inference.sampling.posterior import Posterior
 from mmreport.present.text import Block, Text
 
 PAGE = Path(__file__).with_name("api.md")
@@ -30,7 +31,8 @@ def reference() -> str:
     functions = {name: value for name, value in public.items() if inspect.isfunction(value)}
     classes = {f"mm.{name}": value for name, value in public.items() if inspect.isclass(value)}
     namespaces = {name: value for name, value in public.items() if inspect.ismodule(value)}
-    results = _results([*functions.values(), *_members(mm.Fit).values()]) - {*classes.values()}
+    # Posterior is annotated as text, since importing it needs the sampling extra.
+    results = _results([*functions.values(), *_members(mm.Fit).values()]) - {*classes.values()} | {Posterior}
     parts = {
         "Functions": [_entry(f"mm.{name}", value) for name, value in functions.items()],
         "Classes": [text for name, value in classes.items() for text in _class(name, value)],

@@ -40,10 +40,10 @@ def r_squared(fitted: Fitted, *, offset: float = 0.0) -> Text:
     marginal, conditional = explained.r_squared(fitted, offset)
     name = "marginal R²" if fitted.model.design.random else "R²"
     said = f"The fixed effects account for {percent(marginal)} of the variance{facts.on_scale(fitted)}"
-    said += f" ({name} = {fixed(marginal)})"
+    said += f" ({name} {_share(marginal)})"
     if fitted.model.design.random:
         said += f", and the fixed and random effects together for {percent(conditional)}"
-        said += f" (conditional R² = {fixed(conditional)})"
+        said += f" (conditional R² {_share(conditional)})"
     return Text(" ".join(filter(None, [f"{said}.", _unit(fitted, offset), facts.provisional(fitted)])))
 
 
@@ -75,6 +75,10 @@ def bootstrap(result: Bootstrap) -> Text:
 
 def _effect(row: Any) -> str:
     return code(row.group) if row.term == INTERCEPT else f"{code(row.term)} by {code(row.group)}"
+
+
+def _share(value: float) -> str:
+    return "below 0.01" if 0 < value < 0.005 else f"= {fixed(value)}"
 
 
 def _unit(fitted: Fitted, offset: float) -> str:

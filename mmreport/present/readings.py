@@ -136,9 +136,10 @@ def influence_method(found: Influence) -> str:
         failed += f" (without {code(label_text(failures.index[0]))}, {first})"
     if found.refits == levels:
         return f"Of the {count(levels, 'refit')}, {failed}."
+    top = "the top one" if found.refits == 1 else f"each of the top {count(found.refits)}"
     return (
         f"All {count(levels, 'level')} were screened by a one-step approximation, and the model was refitted without "
-        f"each of the top {count(found.refits)}; {failed}."
+        f"{top}; {failed}."
     )
 
 
