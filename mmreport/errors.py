@@ -43,5 +43,6 @@ def whole_number(value: Any, subject: str, least: int = 1) -> int:
 def one_of(value: Any, choices: Sequence[Any], option: str) -> Any:
     """Return the value of an option, or refuse it with a list of the choices."""
     if not isinstance(value, str | Integral) or value not in choices:
-        raise ModelError(f"{option} must be {', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}, not {value!r}.")
+        given = f"a {type(value).__name__}" if "\n" in repr(value) else repr(value)
+        raise ModelError(f"{option} must be {', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}, not {given}.")
     return value

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mmreport.data.cells import Dialect, relabel, tidy
 from mmreport.data.dates import iso_labels
 from mmreport.data.factor import Column, Factor
+from mmreport.data.names import quoted
 from mmreport.data.text import Role, Text, style_notes
 from mmreport.errors import DataError, ModelError
 
@@ -182,10 +183,12 @@ def _convert_objects(values: Any, name: str, role: Role, rows: Rows, dialect: Di
     if kind in _NUMERIC_OBJECTS:
         with suppress(OverflowError):
             return factor.spread(factor.levels.astype(np.float64), np.nan)
-        raise DataError(f"Column {name!r} holds a number above 1e308. Correct it, or write factor({name}) for labels.")
+        raise DataError(
+            f"Column {name!r} holds a number above 1e308. Correct it, or write factor({quoted(name)}) for labels."
+        )
     raise DataError(
         f"Column {name!r} holds {kind} values, not plain numbers or labels. Convert it to numbers (for durations, a "
-        f"count of days or seconds), or write factor({name}) to treat each value as a category."
+        f"count of days or seconds), or write factor({quoted(name)}) to treat each value as a category."
     )
 
 

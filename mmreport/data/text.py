@@ -13,6 +13,7 @@ from mmreport.data import dates
 from mmreport.data.cells import MISSING_CODES, MISSING_LABELS, Dialect, case_twins, relabel
 from mmreport.data.contents import Contents
 from mmreport.data.factor import Column, Factor, label_text
+from mmreport.data.names import quoted
 from mmreport.data.options import option
 from mmreport.errors import DataError
 
@@ -210,7 +211,7 @@ class Text:
         declare = f", or declare it missing with {option('missing', mark)}" if self.dialect else ""
         return DataError(
             f"{self._place(strays, expected)}. Write {right}, or empty the cell{declare}. "
-            f"If the values are categories, write factor({self.name}) in the formula."
+            f"If the values are categories, write factor({quoted(self.name)}) in the formula."
         )
 
     def _refuse_missing_codes(self, values: NDArray) -> None:
@@ -232,5 +233,6 @@ class Text:
         if len(numbers) > _MOST_FRACTIONAL_LEVELS and (numbers != np.rint(numbers)).any():
             raise DataError(
                 f"Column {self.name!r} holds numbers stored as text, such as {self.cells.levels[0]!r}. Convert it "
-                f"with pandas.to_numeric, or write factor({self.name}) if its {len(numbers)} values are labels."
+                f"with pandas.to_numeric, or write factor({quoted(self.name)}) "
+                f"if its {len(numbers)} values are labels."
             )

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from mmreport.errors import ModelError
 from mmreport.inference.anova import anova
 from mmreport.inference.coefficients import coef_table
 from mmreport.inference.deletions import drop1
@@ -49,6 +50,8 @@ class Testing(Fitted):
             By term: `num_df`, `den_df`, `statistic`, `p_value`. The statistic is F, or Wald's chi-square where
             `den_df` is infinite. It is NaN for a term that is confounded with others or separates the outcomes.
         """
+        if isinstance(type, Fitted):
+            raise ModelError("anova tests the terms of one fit. To compare fits, call mm.compare(first, second).")
         return anova(self, type, df)
 
     def test(

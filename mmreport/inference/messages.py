@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mmreport.inference.effects import Effects, widest_group
 from mmreport.inference.identification import unidentified
-from mmreport.inference.process_checks import at_the_nugget, too_few_functions
+from mmreport.inference.process_checks import at_the_nugget, too_few_functions, without_a_bend
 
 if TYPE_CHECKING:
     from mmreport.inference.record import Fitted
@@ -17,8 +17,9 @@ class Message(NamedTuple):
     Attributes
     ----------
     kind : str
-        One of "separation", "not_converged", "nugget", "small_k", "singular", "no_overdispersion", "unidentified",
-        "redundant" and "dropped_rows". The classic procedure adds "gradient", "degenerate_hessian" and "rescale".
+        One of "separation", "not_converged", "nugget", "small_k", "length_scale", "singular", "no_overdispersion",
+        "unidentified", "redundant" and "dropped_rows". The classic procedure adds "gradient", "degenerate_hessian" and
+        "rescale".
     text : str
     """
 
@@ -47,6 +48,8 @@ def _about_the_search(fitted: "Fitted") -> Iterator[Message]:
         yield Message("not_converged", _not_converged(fitted))
     for text in at_the_nugget(fitted):
         yield Message("nugget", text)
+    for text in without_a_bend(fitted):
+        yield Message("length_scale", text)
     for each in fitted.effects:
         if len(each.empty):
             yield Message("singular", _singular(each))

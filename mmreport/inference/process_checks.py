@@ -1,4 +1,4 @@
-"""Where a Gaussian process is not the model that was meant: noise at its nugget, or too few basis functions."""
+"""Where a Gaussian process is not the model that was meant: noise at its nugget, too few functions, or no bend."""
 
 import math
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MISSED = 3.0  # the gain in log-likelihood from a larger basis that shows a smaller one to be too small
 _OVERDISPERSION = " First rule out overdispersion, which a larger basis would also absorb."
+_STRAIGHT = 30  # a length scale this many times the span of the data leaves only a straight line within it
 _TRIES = 4  # each doubles the number of basis functions
 
 
@@ -33,6 +34,17 @@ def at_the_nugget(fitted: "Fitted") -> Iterator[str]:
                     "that keeps it computable. The fitted values are sound, but the residual SD, the process's SD and "
                     "its length scale may read low. Use k=, which has no nugget, or add the trend as a fixed effect."
                 )
+
+
+def without_a_bend(fitted: "Fitted") -> Iterator[str]:
+    """Describe each process whose every length scale has run far past the data, and taken its SD along."""
+    for each in fitted.effects:
+        if each.term.process and not len(each.empty) and each.lengths.min() > math.log(_STRAIGHT):
+            yield (
+                f"The data show no bend in {each.term.group}: its length scale is over {_STRAIGHT} times their span, "
+                "so it acts as a straight line. Its SD and length scale, and the intercept and its standard error, "
+                f"mean nothing. Replace it with the fixed {' + '.join(each.term.process.inputs)}, or remove it."
+            )
 
 
 def too_few_functions(fitted: "Fitted") -> Iterator[str]:

@@ -8,12 +8,12 @@ from itertools import combinations
 
 import ipywidgets as w
 
+from mmreport.data.names import quoted
 from mmreport.errors import ModelError
 from mmreport.jupyter.parts import Chips, labelled, set_menu, show, styled
 from mmreport.jupyter.sketch import Sketch, has
 from mmreport.jupyter.source import Source
 from mmreport.model.formula import Product
-from mmreport.model.syntax import quoted
 
 FAMILIES = {
     "gaussian": "Measurements (Gaussian)",

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from mmreport.data.names import quoted
 from mmreport.model.formula import Product, columns_used, parse_formula
-from mmreport.model.syntax import quoted
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ def _check_call(node: Node) -> None:
     name = node.value
     if name in _OUT_OF_PLACE:
         raise MisplacedError(_OUT_OF_PLACE[name], node.at)
+    if name in ("s", "te"):  # mgcv's smooths
+        raise MisplacedError(f"A formula cannot call {name}(). For a smooth curve or surface, write gp().", node.at)
     if name not in _FUNCTIONS:
         raise MisplacedError(
             f"A formula cannot call {name}().{suggest(name, list(_FUNCTIONS))} It can call {', '.join(_FUNCTIONS)}. "

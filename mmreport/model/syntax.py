@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
+from mmreport.data.names import BARE_NAME, quoted
 from mmreport.errors import ModelError
 
 MAX_LENGTH = 10_000
 MAX_NESTING = 50
 
-_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
-    rf"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{_NAME}|`[^`]+`)
+    rf"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{BARE_NAME}|`[^`]+`)
     |(?P<column>\[(?:"[^"]*"|'[^']*'|[^\]]+)\])
     |(?P<text>"[^"]*"|'[^']*')|(?P<mark>\|\||\*\*|[<>=!]=|%in%|%%|[-+*/^:|&!<>=~(),])|(?P<end>\Z)|(?P<stray>.))""",
     re.VERBOSE,
@@ -116,11 +116,6 @@ def parse_sides(formula: str) -> tuple[Node, Node]:
     right = parser.expression()
     parser.expect("", "an operator such as +")
     return left, right
-
-
-def quoted(name: str) -> str:
-    """Write a column's name as a formula needs it."""
-    return name if re.fullmatch(_NAME, name) else f"`{name}`"
 
 
 def subscript(name: str) -> str:

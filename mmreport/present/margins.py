@@ -101,9 +101,9 @@ def _logged(fitted: Fitted) -> bool:
 
 
 def _held(value: Any) -> str:
-    return (
-        significant(value, 4) if isinstance(value, float) and len(f"{value:g}") > 5 and value % 1 else cell_text(value)
-    )
+    if not (isinstance(value, float) and len(f"{value:g}") > 5 and value % 1):
+        return cell_text(value)
+    return f"{value:.1f}".replace("-", "−") if 1000 <= abs(value) < 10_000 else significant(value, 4)  # may be a year
 
 
 def _subject(fitted: Fitted, found: Margins) -> str:

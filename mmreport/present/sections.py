@@ -2,8 +2,10 @@
 
 from functools import partial
 
+from mmreport.inference.quantiles import SEED
 from mmreport.inference.record import Fitted
-from mmreport.present import cells, facts, interval_facts, plots, sentences, tables
+from mmreport.inference.residual_tests import residual_tests
+from mmreport.present import cells, facts, interval_facts, plots, readings, sentences, tables
 from mmreport.present.checks import Checks
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.inline import count, join
@@ -42,11 +44,12 @@ def model(fitted: Fitted) -> Block:
 
 
 def convergence(fitted: Fitted) -> Block:
-    """The verdict on the search, and every message on the fit."""
+    """The verdict on the search, every message on the fit, and a warning of overdispersion."""
     tone = "important" if not fitted.converged else "warning" if fitted.singular or fitted.classic else "tip"
     advice = f"{code('mm.diagnose')} compares it with a certified fit." * bool(fitted.classic)
     verdict = Callout("Verdict", cells.said(sentences.convergence(fitted).marked, advice), tone)
-    return Stack([verdict, *([tables.messages(fitted)] if fitted.messages else [])])
+    caution = attempt("The test of dispersion", lambda: _overdispersion(fitted))
+    return Stack([verdict, *([tables.messages(fitted)] if fitted.messages else []), caution])
 
 
 def fixed_effects(fitted: Fitted) -> Block:
@@ -98,6 +101,15 @@ def checks(fitted: Fitted) -> Block:
     """Each check with a plain reading, the most influential levels where they matter, and the residual plots."""
     panel = attempt("The plot of residuals", lambda: Illustration(plots.residual_panel(fitted), "residuals"))
     return Stack([attempt("The list of checks", lambda: _readings(fitted)), panel])
+
+
+def _overdispersion(fitted: Fitted) -> Block:
+    """Warn ahead of the estimates, since every test that follows then claims too much."""
+    if fitted.model.family.name not in ("poisson", "binomial"):
+        return Stack([])
+    tests = residual_tests(fitted, SEED).query("index == 'dispersion' and observed > expected")
+    flagged = [each.text for each in readings.of_residual_tests(fitted, tests) if each.verdict == "flagged"]
+    return Stack([Callout("Overdispersion", text, "warning") for text in flagged])
 
 
 def _predicted(fitted: Fitted, group: str, label: str) -> Block:

@@ -16,7 +16,7 @@ _HEADLINES = {
     "wrong_standard_error": "The estimates are right, but a standard error is wrong.",
     "singular": "The fit is at the maximum, and the model is truly singular.",
     "false_warning": "The warning is false: the estimates and standard errors are right.",
-    "sound": "All is well: the fit is at the maximum, and its standard errors are right.",
+    "sound": "The fit is at the maximum, and its standard errors are the certified fit's.",
     "no_maximum": "This model has no maximum that can be certified, so no optimiser will help.",
 }
 _HEADINGS = ["Estimate", "Certified", "SE", "Certified SE", "SE ratio"]

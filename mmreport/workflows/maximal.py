@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mmreport.data.names import quoted
 from mmreport.errors import ModelError
 from mmreport.model import Model, RandomTerm, build_model
 from mmreport.model.formula import parse_formula
-from mmreport.model.syntax import quoted, without_bars
+from mmreport.model.syntax import without_bars
 from mmreport.model.variables import code_terms, fill_columns
 from mmreport.model.varying import plain_terms
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from mmreport.data.names import quoted
 from mmreport.errors import DataError, ModelError
 from mmreport.fitting import Fit
 from mmreport.inference.engine import problem_for
 from mmreport.model import Model
-from mmreport.model.syntax import quoted, rename_predictors
+from mmreport.model.syntax import rename_predictors
 
 _FAR = 10  # standard deviations from zero at which a slope and its intercept are almost the same thing
 _UNEVEN = 30  # an SD this many times above or below 1 is far from the scale of lme4's steps
