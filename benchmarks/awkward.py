@@ -86,7 +86,9 @@ def loglik_at(fit: mm.Fit, estimates: dict) -> float:
     for term in fit.problem.terms:
         names = fit.model.design.random[term.position].columns
         factor = np.zeros((len(names), len(names)))
-        for theirs in (each for each in estimates["terms"] if each["group"] == term.name):
+        blocks = [each for each in estimates["terms"] if each["group"] == [term.name]]  # R's scalars arrive as lists
+        assert blocks, f"lme4 gave no term for {term.name}"
+        for theirs in blocks:
             places = [names.index(name.strip("()")) for name in theirs["columns"]]
             factor[np.ix_(places, places)] = theirs["root"]
         lambdas.append(whitened_lambda(term, factor))
