@@ -11,9 +11,8 @@ from mmreport.inference.multiplicity import tukey_tail
 
 def test_a_mean_with_nothing_to_average_is_a_prediction(fit):
     held = {"f": "b", "z": 0.5, "exposure": 2.0}
-    at = {
-        name: value for name, value in held.items() if name in fit.model.formula.split("+ (")[0].replace("offset", "")
-    }
+    fixed = fit.model.formula.split("+ (")[0].split("+ gp(")[0].replace("offset", "")
+    at = {name: value for name, value in held.items() if name in fixed}
     if "x" not in fit.model.frame:
         assert fit.marginal_means()["estimate"].item() == 0
         return

@@ -68,7 +68,7 @@ def test_from_a_csv_to_a_report_that_shows_the_same_numbers(lab):
     lab.command("notebook:run-cell")
     assert lab.evaluate("fit.fixef.equals(explorer.fit.fixef), fit.loglik == explorer.fit.loglik") == "(True, True)"
     lab.press("Open report")
-    expect(cells_of(lab.preview, "Days")).to_have_text(shown)
+    expect(cells_of(lab.preview.locator("#fixed-effects"), "Days")).to_have_text(shown)
 
 
 def test_a_rendered_notebook_shows_its_widget_as_it_was_left_and_is_not_rewritten(lab):

@@ -38,6 +38,10 @@ def test_a_shape_sets_the_variance(family, variance):
 def test_every_shape_can_be_simulated_from_its_estimates(shape, fit):
     from catalogue import table
 
+    if "gp(" in shape.formula:  # a documented limit
+        with pytest.raises(mm.ModelError, match="cannot state a process"):
+            mm.simulate(shape.formula, table(), fit.model.family.name, coefficients=fit.fixef)
+        return
     found = fit.varcorr.query("group != 'Residual'").fillna({"estimate": 0})
     sds, correlations = {}, {}
     for group, term, other, estimate in found.itertuples(index=False):
