@@ -48,7 +48,7 @@ def test_a_gaussian_model(latent):
     rng, groups, n = np.random.default_rng(4), 8, 4
     y = 3 + rng.normal(0, 1, (groups, 1)) + rng.normal(0, 1, (groups, n))
     fit = mm.fit("y ~ 1 + (1 | g)", {"y": y.ravel(), "g": np.arange(groups).repeat(n)})
-    posterior = fit.sample(latent=latent, **QUICK)
+    posterior = fit.sample(8000 if latent == "sample" else 3000, latent=latent, **QUICK)  # the tails are heavy
 
     mu, sd, sigma = grid(np.linspace(-2, 8, 201), np.linspace(0.01, 5.99, 300), np.linspace(0.4, 2.5, 106))
     within, between = np.square(y - y.mean(axis=1, keepdims=True)).sum(), sd**2 + sigma**2 / n
