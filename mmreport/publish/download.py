@@ -4,6 +4,7 @@ This is a program of its own so that it can be stopped at any moment and needs n
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -30,3 +31,4 @@ if __name__ == "__main__":
         asyncio.run(_install(Path(sys.argv[1]), Path(sys.argv[2])))
     except Exception as error:  # rattler's errors share no base class
         sys.exit(str(error))
+    os._exit(0)  # rattler's threads can abort the interpreter as it shuts down, which would read as a failed fetch
