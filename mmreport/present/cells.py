@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 
 import pandas as pd
 
-from mmreport.present import facts, inline
+from mmreport.inference.record import Fitted
+from mmreport.present import facts, inline, labels
 from mmreport.present.table import Column
 from mmreport.present.text import Text
 
@@ -13,6 +14,11 @@ from mmreport.present.text import Text
 def column(heading: str, values: Iterable[float], show: Callable[..., str]) -> Column:
     """Format some numbers."""
     return Column(heading, ["" if math.isnan(value) else show(value) for value in values])
+
+
+def names(heading: str, fitted: Fitted, names: Iterable[str]) -> Column:
+    """Name some coefficients, random effects or terms for a reader."""
+    return Column(heading, [labels.plain(fitted, name) for name in names], numeric=False)
 
 
 def p_values(values: Iterable[float], heading: str = "p") -> Column:

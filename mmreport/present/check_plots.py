@@ -10,6 +10,7 @@ from mmreport.inference.influence import Influence
 from mmreport.present import facts, style
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count, percent, significant
+from mmreport.present.labels import shortened_apart
 from mmreport.present.power import Power
 from mmreport.present.readings import influence_method
 from mmreport.present.text import code
@@ -26,7 +27,7 @@ def influence(influence: Influence, limit: int = 20) -> Plot:
     top = distances.nlargest(whole_number(limit, "limit"))
     frame = pd.DataFrame({"x": top.to_numpy(), "y": -np.arange(len(top))})
     names = [label_text(level) for level in top.index]
-    labels = [style.literal(name[:_LONGEST_LABEL] + "…" * (len(name) > _LONGEST_LABEL)) for name in names]
+    labels = [*map(style.literal, shortened_apart(names, _LONGEST_LABEL))]
     plot = (
         Plot(frame, p9.aes("x", "y"))
         + p9.geom_segment(p9.aes(x=0, xend="x", yend="y"), color=style.PALETTE[0], size=0.6)

@@ -15,12 +15,19 @@ from mmreport.inference.quantiles import SEED
 from mmreport.inference.record import Fitted
 from mmreport.inference.residual_tests import residual_tests
 from mmreport.model.resampling import grouping_factors
-from mmreport.present import facts, inline, readings
+from mmreport.present import cells, facts, inline, readings
+from mmreport.present.memory import remembered
+from mmreport.present.parts import Callout
 from mmreport.present.readings import Reading
 from mmreport.present.table import Column, Table
-from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text
+from mmreport.present.text import Block, Paragraph, Stack, Text
 from mmreport.replicate import Progress
 from mmreport.replicate.repetition import root_seed
+
+_FIXED_DISPERSION = ("poisson", "binomial")
+_SUSPECT_RATIO, _STRICT_ALPHA = 1.1, 0.001
+
+_residual_tests = remembered(residual_tests)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,13 +56,13 @@ class Checks(Block):
         seed, groups = root_seed(seed), [] if deletion.obstacle(fitted) else grouping_factors(fitted.model)
         refits = deletion.affordable_refits(fitted) // max(len(groups), 1)
         by_group = {group: deletion.influence(fitted, group, refits, workers, progress) for group in groups}
-        tests, leverage = residual_tests(fitted, seed), deletion.leverage(fitted)
+        tests, leverage = _residual_tests(fitted, seed).copy(), deletion.leverage(fitted)
         return cls(fitted, tests, leverage, by_group, overlap.collinearity(fitted), seed)
 
     @cached_property
     def readings(self) -> list[Reading]:
         """Each check's name (`check`), `verdict`, `result`, `text` and `p_value`."""
-        influence = [readings.of_influence(found) for found in self.influence.values()]
+        influence = [readings.of_influence(self.fitted, found) for found in self.influence.values()]
         return [
             *readings.of_residual_tests(self.fitted, self.residual_tests),
             readings.of_leverage(self.leverage),
@@ -88,7 +95,29 @@ def checks_in_words(checks: Checks) -> Block:
     said.append("A check can miss a fault, above all in few rows.")
     if checks.residual_tests["p_value"].count() > 1:
         said.append("The p-values are not adjusted for the number of tests.")
-    return Stack([Paragraph(Text(" ".join(said).strip())), Bullets(readings.as_items(checks.readings))])
+    parts: list[Block] = [Paragraph(cells.said(*said))]
+    if raised := [reading for reading in checks.readings if reading.verdict == "flagged"]:
+        parts.append(Callout("Flagged", readings.as_list(raised), "warning"))
+    if others := [reading for reading in checks.readings if reading.verdict != "flagged"]:
+        parts += [Paragraph(Text("The other checks:" * bool(raised))), readings.as_list(others)]
+    return Stack(parts)
+
+
+def overdispersion(fitted: Fitted, alpha: float = readings.ALPHA) -> Block:
+    """Warn if the test of dispersion finds too much, since every test of the estimates then claims too much."""
+    if fitted.model.family.name not in _FIXED_DISPERSION:
+        return Stack([])
+    tests = _residual_tests(fitted, SEED).loc[["dispersion"]]
+    tests = tests[(tests["observed"] > tests["expected"]) & (tests["p_value"] < alpha)]
+    flagged = [each.text for each in readings.of_residual_tests(fitted, tests) if each.verdict == "flagged"]
+    return Stack([Callout("Overdispersion", text, "warning") for text in flagged])
+
+
+def clear_overdispersion(fitted: Fitted) -> Block:
+    """Warn only on strong evidence. Pearson's statistic spares most sound fits the cost of the test."""
+    fixed = fitted.model.family.name in _FIXED_DISPERSION and fitted.converged
+    suspect = fixed and (fitted.residuals("pearson") ** 2).mean() > _SUSPECT_RATIO
+    return overdispersion(fitted, _STRICT_ALPHA) if suspect else Stack([])
 
 
 def checks_table(checks: Checks, *, label: str | None = "checks") -> Table:
@@ -97,8 +126,8 @@ def checks_table(checks: Checks, *, label: str | None = "checks") -> Table:
     columns = [
         Column("Check", [row.check for row in rows], numeric=False),
         Column("Result", [row.result for row in rows], numeric=False),
-        Column("p", ["" if pd.isna(row.p_value) else inline.p_value(row.p_value, named=False) for row in rows]),
-        Column("Verdict", [row.verdict for row in rows], numeric=False),
+        cells.p_values(row.p_value for row in rows),
+        Column("Verdict", [row.verdict for row in rows], numeric=False, stressed=["flagged"]),
     ]
     skipped = [reading.check.lower() for reading in checks.readings if reading.verdict == "does not apply"]
     note = f"Not applicable to this model: {inline.names(skipped)}." * bool(skipped)
@@ -125,7 +154,7 @@ def collinearity_table(fitted: Fitted, *, label: str | None = "collinearity") ->
     """Tabulate each fixed term's generalised variance inflation factor."""
     table = overlap.collinearity(fitted)
     columns = [
-        Column("Term", list(table.index), numeric=False),
+        cells.names("Term", fitted, table.index),
         Column("df", [inline.count(df) for df in table["df"]]),
         Column("VIF", [inline.fixed(value) for value in table["vif"]]),
         Column("SE factor", [inline.fixed(value) for value in table["se_factor"]]),

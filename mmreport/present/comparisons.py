@@ -8,7 +8,7 @@ import pandas as pd
 from mmreport.errors import ModelError
 from mmreport.inference.deletions import drop1
 from mmreport.inference.record import Fitted
-from mmreport.present import cells
+from mmreport.present import cells, labels
 from mmreport.present.inline import count, fixed, join, p_value
 from mmreport.present.table import Column, Table
 from mmreport.present.text import Text, code
@@ -20,7 +20,7 @@ def deletions_table(fitted: Fitted, *, label: str | None = "deletions") -> Table
     """Tabulate the likelihood-ratio test of each term that can be dropped, as ``fit.drop1`` makes them."""
     tests = drop1(fitted)
     columns = [
-        Column("Term dropped", list(tests.index), numeric=False),
+        cells.names("Term dropped", fitted, tests.index),
         cells.column("Change in AIC", tests["aic_change"], _tenths),
         cells.column("Change in BIC", tests["bic_change"], _tenths),
         *_test_columns(tests),
@@ -34,7 +34,7 @@ def deletions_sentences(fitted: Fitted, limit: int = 8) -> Text:
     tests = drop1(fitted)
     if tests.empty:
         return Text("The model has no fixed term to drop.")
-    made = [f"for {code(row.Index)}, {_result(row)}" for row in tests.dropna().itertuples()]
+    made = [f"for {code(labels.plain(fitted, row.Index))}, {_result(row)}" for row in tests.dropna().itertuples()]
     results = (
         f"Likelihood-ratio tests against maximum-likelihood fits without each term give: {'; '.join(made[:limit])}."
     )

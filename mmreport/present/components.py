@@ -8,7 +8,7 @@ import pandas as pd
 from mmreport.errors import ModelError
 from mmreport.inference.components import Components, principal_components
 from mmreport.inference.record import Fitted
-from mmreport.present import facts
+from mmreport.present import facts, labels
 from mmreport.present.inline import count, fixed, join, percent, significant
 from mmreport.present.table import Column, Table
 from mmreport.present.text import Block, Paragraph, Stack, Text, code
@@ -32,6 +32,7 @@ class PCA(Block, Mapping[str, Components]):
 
     def __init__(self, fitted: Fitted) -> None:
         self._groups, self._doubt = principal_components(fitted), facts.provisional(fitted)
+        self._names = labels.plain_names(fitted)
 
     def __getitem__(self, group: str) -> Components:
         return self._groups[group]
@@ -89,7 +90,7 @@ class PCA(Block, Mapping[str, Components]):
             raise ModelError(f"The model has no grouping factor {group!r}. It has {join(map(repr, self))}.")
         loadings = self[group].loadings.iloc[:, : self[group].dimensions]
         columns = [Column(f"PC{number}", [fixed(value) for value in values]) for number, values in loadings.items()]
-        effects = Column("Effect", list(loadings.index), numeric=False)
+        effects = Column("Effect", [self._names.get(name, name) for name in loadings.index], numeric=False)
         return Table([effects, *columns], f"Loadings of the components for {code(group)}", label=label)
 
     def plot(self) -> "Plot":

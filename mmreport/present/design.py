@@ -12,8 +12,8 @@ from mmreport.inference.record import Fitted
 from mmreport.model import Model
 from mmreport.model.formula import parse_formula
 from mmreport.model.variables import Variable
-from mmreport.present import facts
-from mmreport.present.inline import count, join, percent, significant
+from mmreport.present import facts, labels
+from mmreport.present.inline import count, decimals_for, join, percent, significant
 from mmreport.present.table import Column, Table
 from mmreport.present.text import Text, code
 
@@ -107,7 +107,7 @@ def _predictors(model: Model) -> list[_Row]:
             values, coding = _levels(variable.levels), _contrasts(model, variable)
         else:
             values, coding = _measured(model, variable, np.atleast_2d(computed[variable.node.code]))
-        rows.append(_Row(facts.short_name(variable), values, coding, variable.sources))
+        rows.append(_Row(labels.short_name(variable), values, coding, variable.sources))
     listed = {name for row in rows for name in row.sources}
     for name in dict(parse_formula(model.formula).effect_uses):
         if name not in listed:
@@ -125,7 +125,8 @@ def _fixed_variables(model: Model) -> list[Variable]:
 
 def _levels(levels: NDArray) -> str:
     names = [label_text(level) for level in levels[:5].tolist()]
-    return f"{count(len(levels), 'level')}: {', '.join(names)}{', …' * (len(levels) > len(names))}"
+    separator = "; " if any("," in name for name in names) else ", "
+    return f"{count(len(levels), 'level')}: {separator.join(names + ['…'] * (len(levels) > len(names)))}"
 
 
 def _contrasts(model: Model, variable: Variable) -> str:
@@ -173,7 +174,7 @@ def _far_from_zero(model: Model) -> list[str]:
 def _range(column: NDArray | pd.Series) -> str:
     values = np.asarray(column, float)
     mean, sd = values.mean(), values.std(ddof=1)
-    middle = _number(mean if abs(mean) > 1e-9 * sd else 0)
+    middle = _number(round(mean, decimals_for(sd, 3)) if sd > 0 else mean)
     return f"{_number(values.min())} to {_number(values.max())}; mean {middle}, SD {significant(sd)}"
 
 

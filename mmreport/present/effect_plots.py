@@ -10,7 +10,7 @@ import plotnine as p9
 
 from mmreport.errors import ModelError
 from mmreport.inference.record import Fitted
-from mmreport.present import facts, style
+from mmreport.present import cells, facts, labels, style
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count, join, significant
@@ -33,19 +33,24 @@ def coefficients(fitted: Fitted, level: float = 0.95) -> Plot:
         raise ModelError("This fit has no finite fixed effect to plot.")
     shown = chosen[:_MOST_COEFFICIENTS]
     steps = [_step(fitted, row.name) for row in shown]
-    labels = [shortened(row.name) + " (per SD)" * (step != 1) for row, step in zip(shown, steps, strict=True)]
+    names = [labels.plain(fitted, row.name) for row in shown]
+    ticks = [
+        textwrap.fill(labels.shortened(name, 70) + ", per SD" * (step != 1), 40)
+        for name, step in zip(names, steps, strict=True)
+    ]
     frame = pd.DataFrame([(row.estimate, row.conf_low, row.conf_high) for row in shown], columns=["x", "low", "high"])
     frame = frame.mul(steps, axis=0).assign(y=range(len(shown), 0, -1))
-    plot = _intervals(frame, labels[::-1]) + p9.labs(x=f"Estimate{facts.on_scale(fitted)}", y="")
+    plot = _intervals(frame, ticks[::-1]) + p9.labs(x=f"Estimate{facts.on_scale(fitted)}", y="")
 
     caption = f"Fixed effects{facts.on_scale(fitted)}, with {facts.confidence(level)} confidence intervals."
     if any(step != 1 for step in steps):
         caption += " Slopes marked “per SD” are for one standard deviation of their column."
     if len(shown) < len(chosen):
         caption += f" The first {len(shown)} of {count(len(chosen))} are shown."
-    caption = f"{caption} {facts.provisional(fitted)}".strip()
-    alt = f"Points with intervals for {join(code(row.name) for row in shown)}. {_beyond_zero(frame)}"
-    return (plot + style.theme(0.9 + 0.27 * len(shown))).described(caption, alt)
+    caption = cells.joined(caption, labels.references(fitted), facts.provisional(fitted))
+    alt = f"Points with intervals for {join(map(code, names))}. {_beyond_zero(frame)}"
+    lines = max(len(tick.splitlines()) for tick in ticks)
+    return (plot + style.theme(0.9 + len(shown) * (0.1 + 0.17 * lines))).described(caption, alt)
 
 
 def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95) -> Plot:
@@ -61,16 +66,16 @@ def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95
     first = effects[effects["term"] == terms[0]].sort_values("y")
     named = levels * panel_rows <= _MOST_NAMED_ROWS
     drawn = effects[effects["y"].isin(style.evenly_spaced(levels, _MOST_LEVELS) + 1)]
-    panels = {term: style.literal(textwrap.fill(term, 70 // across)) for term in terms}
+    panels = {term: style.literal(textwrap.fill(labels.plain(fitted, term), 70 // across)) for term in terms}
     plot = (
         _intervals(
             drawn.assign(panel=pd.Categorical(drawn["term"].map(panels), list(panels.values()))),
-            [shortened(name, 24) for name in first["level"]] if named else None,
+            labels.shortened_apart(first["level"], 24) if named else None,
         )
         + p9.facet_wrap("panel", ncol=across, scales="free_x")
         + p9.labs(
             x=f"Difference from the average{facts.on_scale(fitted)}",
-            y=style.literal(shortened(group) + ", by rank" * (not named)),
+            y=style.literal(labels.shortened(group) + ", by rank" * (not named)),
         )
         + style.theme(0.7 + panel_rows * (0.4 + (max(0.16 * levels, 1.2) if named else 2.6)))
     )
@@ -81,7 +86,8 @@ def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95
     if levels > _MOST_LEVELS:
         caption += f" {_MOST_LEVELS} levels are drawn, evenly spaced from the lowest to the highest."
     alt = (
-        f"Ranked points with intervals, one for each level of {group}. The effects for {terms[0]} run from "
+        f"Ranked points with intervals, one for each level of {group}. The effects for "
+        f"{labels.plain(fitted, terms[0])} run from "
         f"{significant(first['x'].min())} to {significant(first['x'].max())}. {_beyond_zero(first)}"
     )
     return plot.described(caption, alt)
@@ -143,9 +149,3 @@ def _step(fitted: Fitted, name: str) -> float:
 def _beyond_zero(frame: pd.DataFrame) -> str:
     above, below = (frame["low"] > 0).sum(), (frame["high"] < 0).sum()
     return f"Intervals wholly above zero: {count(above)} of {count(len(frame))}; wholly below: {count(below)}."
-
-
-def shortened(name: object, width: int = 40) -> str:
-    """Cut the middle out of a long name."""
-    text = str(name)
-    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"

@@ -6,7 +6,7 @@ from mmreport.data.factor import label_text
 from mmreport.inference.means import response_link
 from mmreport.inference.record import Fitted
 from mmreport.model.variables import Term, Variable
-from mmreport.present import facts, inline
+from mmreport.present import facts, inline, labels
 from mmreport.present.facts import INTERCEPT, Estimate
 from mmreport.present.margins import response_name
 from mmreport.present.ratios import as_ratio, ratio_name
@@ -19,7 +19,8 @@ def describe(fitted: Fitted, estimate: Estimate, level: float) -> str:
     value, interval = estimate.rounded(estimate.estimate) + facts.on_scale(fitted), estimate.interval
     setting = _setting(fitted, term, name)
     if setting is None:
-        claim = f"The intercept is {value}" if name == INTERCEPT else f"The coefficient of {code(name)} is {value}"
+        subject = "intercept" if name == INTERCEPT else f"coefficient of {code(labels.plain(fitted, name))}"
+        claim = f"The {subject} is {value}"
     elif outcome := _multiplied(fitted):
         ratio, interval = as_ratio(estimate)
         claim = f"{setting}, {outcome} multiplied by {ratio}"
@@ -45,22 +46,15 @@ def _setting(fitted: Fitted, term: Term, name: str) -> str | None:
         return None
     if not variable.is_factor:
         return _step(fitted, variable, name) if len(columns) == 1 else None
-    if (levels := _treatment_levels(variable)) is None:
+    if not (levels := [*map(code, labels.treatment_levels(variable))]):
         return None
-    return f"When {code(facts.short_name(variable))} is {levels[columns.index(name) + 1]} rather than {levels[0]}"
+    return f"When {code(labels.short_name(variable))} is {levels[columns.index(name) + 1]} rather than {levels[0]}"
 
 
 def _shares_its_source(fitted: Fitted, variable: Variable) -> bool:
     """Whether another predictor must move with this one, as in ``x + I(x^2)``."""
     others = (other for term in fitted.model.terms.values() for other in term.variables if other.name != variable.name)
     return any({*variable.sources} & {*other.sources} for other in others)
-
-
-def _treatment_levels(variable: Variable) -> list[str] | None:
-    """Return a factor's levels, the reference first, if it has treatment contrasts."""
-    if variable.levels is None or variable.contrast is None or variable.contrast.name != "treatment":
-        return None
-    return [code(label_text(level)) for level in variable.levels.tolist()]
 
 
 def _step(fitted: Fitted, variable: Variable, name: str) -> str:
@@ -110,10 +104,10 @@ def _caveat(fitted: Fitted, term: Term) -> str:
 
 
 def _where_zero(variable: Variable) -> str:
-    name = code(facts.short_name(variable))
+    name = code(labels.short_name(variable))
     if not variable.is_factor:
         return f"where {name} is zero"
-    if levels := _treatment_levels(variable):
-        return f"where {name} is {levels[0]}"
+    if levels := labels.treatment_levels(variable):
+        return f"where {name} is {code(levels[0])}"
     centred = variable.contrast is not None and abs(variable.contrast.matrix.sum(axis=0)).max() < 1e-9
     return f"on average over the levels of {name}" if centred else f"where the contrasts of {name} are zero"

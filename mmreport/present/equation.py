@@ -13,7 +13,7 @@ from mmreport.inference.record import Fitted
 from mmreport.model.design import RandomTerm
 from mmreport.model.formula import parse_formula
 from mmreport.model.variables import Term
-from mmreport.present import facts, inline
+from mmreport.present import facts, inline, labels
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.prose import prose
 from mmreport.present.text import Block, Stack, Text, code
@@ -79,7 +79,8 @@ def equation(fitted: Fitted) -> Block:
         parts.append("o_i")
         key.say("$o_i$ is the offset, %s", code(" + ".join(node.label for node in offsets)))
     for term in model.design.random:
-        summands, law = (_process if term.process else _random)(term, key, numbers)
+        columns = [labels.plain(fitted, column) for column in term.columns]
+        summands, law = _process(term, key, numbers) if term.process else _random(term, columns, key, numbers)
         parts, laws = parts + summands, [*laws, law]
     first, *rest = _wrapped(parts or ["0"])
     predictor = [f"{_LINKS[model.family.link.name].format(mean)} = {first}", *(rf"\qquad + {line}" for line in rest)]
@@ -130,7 +131,7 @@ def _fixed(fitted: Fitted, key: _Key) -> list[str]:
 
 
 def _fixed_term(term: Term, number: int, key: _Key) -> str:
-    names = [key.name(facts.short_name(variable)) for variable in term.variables]
+    names = [key.name(labels.short_name(variable)) for variable in term.variables]
     product = names[0] if len(names) == 1 else "({})".format(r" \times ".join(names))
     if any(variable.is_factor for variable in term.variables):
         key.say("a factor stands for the columns that code it")
@@ -140,7 +141,7 @@ def _fixed_term(term: Term, number: int, key: _Key) -> str:
     return rf"\boldsymbol{{\beta}}_{{{number}}}^{{\top}}\, {product}_i"
 
 
-def _random(term: RandomTerm, key: _Key, numbers: Iterator[int]) -> tuple[list[str], str]:
+def _random(term: RandomTerm, columns: list[str], key: _Key, numbers: Iterator[int]) -> tuple[list[str], str]:
     """A bar term's summands, and the distribution of its effects."""
     wide = len(term.columns) > _MOST_EFFECTS
     own = [next(numbers) for _ in term.columns[: 1 if wide else None]]
@@ -151,10 +152,10 @@ def _random(term: RandomTerm, key: _Key, numbers: Iterator[int]) -> tuple[list[s
         weight, level = rf"\sum_j m_{{{own[0]},ij}}\, ", "j"
         key.say(f"$m_{{{own[0]},ij}}$ is the weight of member $j$ in %s", code(term.group))
     if wide:
-        key.say(rf"$\mathbf{{z}}_{{{own[0]}}}$ holds %s", inline.join(map(code, term.columns), limit=6))
+        key.say(rf"$\mathbf{{z}}_{{{own[0]}}}$ holds %s", inline.join(map(code, columns), limit=6))
         summands = [rf"{weight}\mathbf{{u}}_{{{own[0]},{level}}}^{{\top}}\, \mathbf{{z}}_{{{own[0]},i}}"]
     else:
-        slopes = ["" if column == INTERCEPT else rf"\, {key.name(column)}_i" for column in term.columns]
+        slopes = ["" if column == INTERCEPT else rf"\, {key.name(column)}_i" for column in columns]
         summands = [f"{weight}u_{{{k},{level}}}{slope}" for k, slope in zip(own, slopes, strict=True)]
     if len(term.columns) == 1:
         key.say(r"$\tau$ is a random effect's standard deviation")

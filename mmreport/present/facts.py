@@ -3,7 +3,6 @@
 import math
 import statistics
 from dataclasses import dataclass, fields
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +14,11 @@ from mmreport.model import Model
 from mmreport.model.formula import parse_formula
 from mmreport.model.variables import Term, Variable
 from mmreport.present.inline import Number, decimals_for, percent, to_place
+from mmreport.present.memory import remembered
 from mmreport.present.text import code
 
 INTERCEPT = "Intercept"
 DISCRETE_FAMILIES = ("poisson", "binomial", "negative_binomial")
-
-# A report asks for the estimates several times, and a large model's degrees of freedom take seconds.
-_KNOWN: WeakKeyDictionary[Fitted, dict[tuple[float, str], list["Estimate"]]] = WeakKeyDictionary()
 
 _FAMILIES = {"gaussian": "Gaussian", "poisson": "Poisson", "gamma": "Gamma"}
 _SCALES = {"log": "log", "logit": "log-odds", "cloglog": "complementary log-log"}
@@ -63,12 +60,10 @@ class Spread:
 
 def estimates(fitted: Fitted, level: float = 0.95, df: str = SATTERTHWAITE) -> list[Estimate]:
     """Return the coefficients that have a finite estimate."""
-    known = _KNOWN.setdefault(fitted, {})
-    if (level, df) not in known:
-        known[level, df] = _estimates(fitted, level, df)
-    return known[level, df]
+    return _estimates(fitted, level, df)
 
 
+@remembered
 def _estimates(fitted: Fitted, level: float, df: str) -> list[Estimate]:
     table = coef_table(fitted, level, df).drop(index=list(fitted.unbounded))
     table = table.assign(name=table.index, place=places(list(table["std_error"])))
@@ -141,19 +136,6 @@ def event(fitted: Fitted) -> str:
         return f"that {code(model.response)} is {code(model.success)}"
     binary = model.trials.max() == 1 and not model.response.startswith("cbind(")
     return f"that {code(model.response)} is 1" if binary else "of a success"
-
-
-def effect_name(column: str) -> str:
-    """Name one column of a random term, as in "the slope of x"."""
-    if column == INTERCEPT:
-        return "the intercept"
-    return f"the {'effect' if '[' in column else 'slope'} of {code(column)}"
-
-
-def short_name(variable: Variable) -> str:
-    """Call ``factor(year)`` just ``year``."""
-    source = variable.sources[0] if variable.sources else ""
-    return source if variable.name in (f"factor({source})", f"C({source})") else variable.name
 
 
 def numeric_source(model: Model, variable: Variable) -> NDArray | None:

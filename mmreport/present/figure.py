@@ -9,6 +9,7 @@ from urllib.parse import quote
 import plotnine as p9
 
 from mmreport.present.markdown import attribute, identifier
+from mmreport.present.parts import attempt
 from mmreport.present.text import Block, Text, wrap
 
 _DOTS_PER_INCH = 200
@@ -48,6 +49,21 @@ class Figure(Block):
         if quarto:
             return f"![{caption}]({link}){{#{self.label} fig-alt={alt} width=100%}}"
         return f'<img src="{link}" alt={alt} width="660">\n\n{caption}'
+
+
+@dataclass(frozen=True, repr=False)
+class Illustration(Block):
+    """A plot that is drawn only when a page or notebook shows it. A terminal gets its caption."""
+
+    plot: Plot
+    label: str
+
+    def __str__(self) -> str:
+        return wrap(f"[Figure] {self.plot.caption}")
+
+    def markdown(self, *, quarto: bool) -> str:
+        """Save the plot, and return the image."""
+        return attempt("A figure", lambda: figure(self.plot, self.label)).markdown(quarto=quarto)
 
 
 def figure(plot: p9.ggplot, label: str, *, caption: str | None = None, alt: str | None = None) -> Figure:

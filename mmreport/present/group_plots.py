@@ -15,9 +15,10 @@ from mmreport.inference.prediction import linear_predictor
 from mmreport.inference.record import Fitted
 from mmreport.model.design import RandomTerm
 from mmreport.present import facts, style
-from mmreport.present.effect_plots import known_group, shortened
+from mmreport.present.effect_plots import known_group
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count, join
+from mmreport.present.labels import shortened, shortened_apart
 from mmreport.present.text import code
 
 _MOST_POINTS, _MOST_AVERAGED, _MOST_STEPS = 300, 60, 30  # in each panel
@@ -55,7 +56,7 @@ def group_fits(
     labels = frame[x].cat.categories if frame[x].dtype == "category" else None
     places = frame[x].to_numpy(float) if labels is None else frame[x].cat.codes.to_numpy()
     across = math.ceil(len(rows) / math.ceil(len(rows) / 5))
-    titles = [style.literal(shortened(label_text(term.levels[level]), 72 // across)) for level in chosen]
+    titles = [*map(style.literal, shortened_apart((label_text(term.levels[at]) for at in chosen), 72 // across))]
     points = _points(fitted, places, rows)
     rooted = fitted.model.family.link.name == "log" and bool(points["y"].max() > 10 * max(points["y"].median(), 1))
     line = p9.geom_line(p9.aes(color="fit", group="fit"), _lines(fitted, x, places, rows), size=0.9)

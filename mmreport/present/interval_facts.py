@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -12,11 +11,9 @@ from mmreport.inference.parameters import parameters_of
 from mmreport.inference.record import Fitted
 from mmreport.inference.surface import obstacle
 from mmreport.present import inline
+from mmreport.present.memory import remembered
 
 Intervals = bool | str
-
-# A report shows the same intervals in a table and in a sentence, and on a large model they take seconds.
-_KNOWN: WeakKeyDictionary[Fitted, dict[tuple[str, float], pd.DataFrame]] = WeakKeyDictionary()
 
 _METHODS = {"profile": "profile likelihood", "restricted profile": "profile of the restricted likelihood"}
 _KINDS = {
@@ -65,14 +62,12 @@ def shows_correlations(fitted: Fitted) -> bool:
     return all(each.columns == (0, 1) and each.position == firsts[each.group or ""] for each in correlations)
 
 
+@remembered
 def variance_intervals(fitted: Fitted, intervals: Intervals, level: float) -> pd.DataFrame:
     """The intervals that go with the variance components, by the method named or else by "auto"."""
     kinds = ["sd", "sigma", "shape", *["correlation"] * shows_correlations(fitted)]
-    method, known = "auto" if intervals is True else str(intervals), _KNOWN.setdefault(fitted, {})
-    if (method, level) not in known:
-        names = [each.name for each in parameters_of(fitted) if each.kind in kinds]
-        known[method, level] = confint(fitted, method, level, names, seed=0, progress=False)
-    return known[method, level]
+    names = [each.name for each in parameters_of(fitted) if each.kind in kinds]
+    return confint(fitted, "auto" if intervals is True else str(intervals), level, names, seed=0, progress=False)
 
 
 def method_note(fitted: Fitted, found: pd.DataFrame) -> str:

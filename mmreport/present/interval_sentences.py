@@ -5,7 +5,7 @@ from typing import Any
 from mmreport.inference import explained
 from mmreport.inference.bootstrap import Bootstrap
 from mmreport.inference.record import Fitted
-from mmreport.present import facts, interval_facts
+from mmreport.present import facts, interval_facts, labels
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.inline import count, fixed, join, percent
 from mmreport.present.interval_facts import Intervals
@@ -21,7 +21,7 @@ def variance_intervals(fitted: Fitted, intervals: Intervals = True, level: float
     found = interval_facts.variance_intervals(fitted, intervals, level)
     said = [interval_facts.method_note(fitted, found)]
     sds, correlations = (found[found["kind"] == kind] for kind in ("sd", "correlation"))
-    if zero := [_effect(row) for row in sds.itertuples() if row.conf_low == 0]:
+    if zero := [_effect(fitted, row) for row in sds.itertuples() if row.conf_low == 0]:
         subject = "interval reaches" if len(zero) == 1 else "intervals reach"
         said.append(f"The {subject} zero for {join(zero, limit=5)}, so the data allow that there is no such variation.")
     elif len(sds) and (sds["method"] != "wald").all():
@@ -73,8 +73,8 @@ def bootstrap(result: Bootstrap) -> Text:
     return Text(" ".join(said))
 
 
-def _effect(row: Any) -> str:
-    return code(row.group) if row.term == INTERCEPT else f"{code(row.term)} by {code(row.group)}"
+def _effect(fitted: Fitted, row: Any) -> str:
+    return code(row.group) if row.term == INTERCEPT else f"{code(labels.plain(fitted, row.term))} by {code(row.group)}"
 
 
 def _share(value: float) -> str:

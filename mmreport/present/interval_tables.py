@@ -10,7 +10,7 @@ from mmreport.inference.forecast import predict_intervals
 from mmreport.inference.intervals import confint
 from mmreport.inference.parameters import Selection
 from mmreport.inference.record import Fitted
-from mmreport.present import facts, inline
+from mmreport.present import facts, inline, labels
 from mmreport.present.interval_facts import (
     Intervals,
     has_none,
@@ -36,7 +36,7 @@ def intervals(
     shown = [rounded(row) for row in found.itertuples()]
     lost = found.index.isin(fitted.unbounded)
     columns = [
-        Column("Parameter", list(found.index), numeric=False),
+        Column("Parameter", [labels.plainly(fitted, name) for name in found.index], numeric=False),
         Column("Estimate", ["unbounded" if gone else row.estimate for row, gone in zip(shown, lost, strict=True)]),
         Column(f"{facts.confidence(level)} CI", [row.interval for row in shown]),
     ]

@@ -1,7 +1,6 @@
 """The plot of a predictor's effect over the data."""
 
 import math
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from mmreport.inference.record import Fitted
 from mmreport.present import cells, facts, margins, observations, style
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count, significant
+from mmreport.present.labels import shortened_apart
 from mmreport.present.observations import Observations
 from mmreport.present.text import code
 
@@ -87,10 +87,7 @@ def _chosen(grid: Grid, x: str, by: str | None, at: At) -> dict[str, Any]:
         ends = chosen.get(x, grid.model.frame[x])
         chosen[x] = np.linspace(ends.min(), ends.max(), _CURVE_POINTS)
     if by and by not in chosen and by not in grid.factors and len(usual[by]) == 1:
-        column = grid.model.frame[by].to_numpy(float)
-        quantiles = np.quantile(column, [0.1, 0.5, 0.9], method="nearest")
-        tidy = quantiles.round(1 - math.floor(math.log10(np.ptp(quantiles) or 1)))
-        chosen[by] = np.where((tidy >= column.min()) & (tidy <= column.max()), tidy, quantiles)
+        chosen[by] = margins.typical(grid.model.frame[by])
     return chosen
 
 
@@ -125,7 +122,7 @@ def _model_layers(discrete: bool) -> list:
 def _frame(fitted: Fitted, found: Margins, seen: Observations, discrete: bool, panels: bool) -> list:
     """The scales, titles, panels and theme."""
     (x,), by = found.of, found.by[0] if found.by else None
-    names = [textwrap.shorten(cell_text(value), 30, placeholder="…") for value in found.grid.values[x]]
+    names = shortened_apart(map(cell_text, found.grid.values[x]), 30)
     upright = not discrete or len(names) * (max(map(len, names)) + 1) < _LABEL_ROOM / (3 if panels else 1)
     ticks = {"breaks": list(range(len(names))), "labels": list(map(style.literal, names))}
     ticks |= {"limits": (-0.5, len(names) - 0.5), "expand": (0, 0), "trans": "identity" if upright else "reverse"}

@@ -4,15 +4,15 @@ import math
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 from numpy.typing import NDArray
 
 from mmreport.inference.grid import Grid
 from mmreport.inference.record import Fitted
 from mmreport.present import cells, margins
+from mmreport.present.figure import Illustration
 from mmreport.present.inline import join
 from mmreport.present.margin_plots import effects
-from mmreport.present.parts import Illustration, attempt
+from mmreport.present.parts import attempt
 from mmreport.present.table import Table
 from mmreport.present.text import Block, Paragraph, Stack, Text, code
 
@@ -30,8 +30,8 @@ def marginal_means(fitted: Fitted) -> Block:
     said = "A marginal mean is the model's prediction at one value of a predictor, with the others held or averaged."
     if fitted.effects and fitted.model.family.link.name != "identity":
         said += " It is for a typical group, whose random effects are zero, and is not the mean over all groups."
-    if rest := [code(":".join(view)) for view in views[_MOST_VIEWS:]]:
-        said += f" Only {_MOST_VIEWS} are shown; {code('fit.marginal_means')} gives those for {join(rest, limit=5)}."
+    if rest := [code(" × ".join(view)) for view in views[_MOST_VIEWS:]]:
+        said += f" Those for {join(rest, limit=5)} are not shown."
     shown = (_view(fitted, grid, number, *view) for number, view in enumerate(views[:_MOST_VIEWS], 1))
     return Stack([Paragraph(Text(said)), *shown])
 
@@ -55,8 +55,8 @@ def _is_covariate(grid: Grid, name: str) -> bool:
 def _view(fitted: Fitted, grid: Grid, number: int, of: str, by: str | None = None) -> Block:
     names, levels = [of, by] if by else [of], len(grid.values[of])
     if levels > _MOST_ON_AXIS:
-        return Paragraph(Text(f"{code(of)} has too many levels to show; {code('fit.marginal_means')} lists them."))
-    at = {name: _typical(fitted.model.frame[name].to_numpy(float)) for name in names if _is_covariate(grid, name)}
+        return Paragraph(Text(f"The means for the {levels:,} levels of {code(of)} are too many to show."))
+    at = {name: margins.typical(fitted.model.frame[name]) for name in names if _is_covariate(grid, name)}
     tables = []
     if by and of in at:
         held = {name: values for name, values in at.items() if name == by}
@@ -76,11 +76,3 @@ def _means(fitted: Fitted, of: str, by: str | None, at: dict[str, NDArray], labe
     chosen = f"The values of {of} are near its 10th, 50th and 90th percentiles." * (len(at.get(of, ())) == 3)
     caption = f"{table.caption}, by {join(filter(None, [of, by]))}"
     return replace(table, caption=caption, note=cells.joined(chosen, table.note))
-
-
-def _typical(values: NDArray) -> NDArray:
-    """The 10th, 50th and 90th percentiles, rounded; or the ends, if those coincide."""
-    chosen = np.unique(np.quantile(values, [0.1, 0.5, 0.9], method="nearest"))
-    chosen = chosen if len(chosen) > 1 else np.unique([values.min(), values.max()])
-    tidy = chosen.round(1 - math.floor(math.log10(np.ptp(chosen) or 1)))
-    return np.unique(np.where((tidy >= values.min()) & (tidy <= values.max()), tidy, chosen))

@@ -1,9 +1,12 @@
 """Tables and sentences for marginal means, slopes and their pairwise comparisons."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mmreport.inference import means
 from mmreport.inference.engine import is_gaussian
@@ -12,7 +15,7 @@ from mmreport.inference.means import NOT_ESTIMABLE, OK, UNBOUNDED, Margins, cell
 from mmreport.inference.record import Fitted
 from mmreport.model.formula import parse_formula
 from mmreport.present import cells, facts
-from mmreport.present.inline import count, join, p_value, significant
+from mmreport.present.inline import count, decimals_for, join, p_value, to_place
 from mmreport.present.ratios import ratio_name
 from mmreport.present.table import Column, Table
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
@@ -87,7 +90,7 @@ def conditions(fitted: Fitted, found: Margins) -> str:
     """Say what the values are averaged over, and what is held fixed."""
     shown, values = found.by + found.of, found.grid.values
     over = [code(name) for name in found.grid.averaged(shown)]
-    held = [f"{code(n)} at {_held(v[0])}" for n, v in values.items() if n not in shown and len(v) == 1]
+    held = [f"{code(n)} at {_held(fitted, n, v[0])}" for n, v in values.items() if n not in shown and len(v) == 1]
     link = response_link(fitted).name
     held += [f"{code(term.group)} at zero" for term in fitted.model.design.random if term.process]
     held += ["the random effects at zero"] * bool(fitted.model.design.random and link != "identity")
@@ -96,14 +99,29 @@ def conditions(fitted: Fitted, found: Margins) -> str:
     return f"Estimates {', and '.join(parts)}." if parts else ""
 
 
+def typical(column: pd.Series) -> NDArray:
+    """The 10th, 50th and 90th percentiles, rounded; or the ends, if those coincide."""
+    values = column.to_numpy(float)
+    chosen = np.unique(np.quantile(values, [0.1, 0.5, 0.9], method="nearest"))
+    chosen = chosen if len(chosen) > 1 else np.unique([values.min(), values.max()])
+    tidy = chosen.round(1 - math.floor(math.log10(np.ptp(chosen) or 1)))
+    return np.unique(np.where((tidy >= values.min()) & (tidy <= values.max()), tidy, chosen))
+
+
 def _logged(fitted: Fitted) -> bool:
     return is_gaussian(fitted.model) and response_link(fitted).name == "log"
 
 
-def _held(value: Any) -> str:
+def _setting(value: Any) -> str:
+    return cell_text(value).replace("-", "−", 1) if isinstance(value, float) and value < 0 else cell_text(value)
+
+
+def _held(fitted: Fitted, name: str, value: Any) -> str:
     if not (isinstance(value, float) and len(f"{value:g}") > 5 and value % 1):
-        return cell_text(value)
-    return f"{value:.1f}".replace("-", "−") if 1000 <= abs(value) < 10_000 else significant(value, 4)  # may be a year
+        return _setting(value)
+    if 1000 <= abs(value) < 10_000:  # may be a year
+        return f"{value:.1f}".replace("-", "−")
+    return to_place(value, decimals_for(fitted.model.frame[name].to_numpy(float).std(), 4))
 
 
 def _subject(fitted: Fitted, found: Margins) -> str:
@@ -117,7 +135,7 @@ def _measure(fitted: Fitted, found: Margins) -> str:
 
 
 def _table(fitted: Fitted, found: Margins, heading: str, caption: str, label: str | None) -> Table:
-    columns = [Column(name, list(map(cell_text, values)), numeric=False) for name, values in found.labels.items()]
+    columns = [Column(name, list(map(_setting, values)), numeric=False) for name, values in found.labels.items()]
     if found.adjust:
         columns[-1] = Column("Comparison", [_written(found, pair) for pair in found.pairs], numeric=False)
     return Table(

@@ -6,7 +6,7 @@ import mmreport
 from mmreport.errors import ModelError
 from mmreport.inference.record import Fitted
 from mmreport.model.formula import parse_formula
-from mmreport.present import cells, facts, interval_facts
+from mmreport.present import cells, facts, interval_facts, labels
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.inline import join
 from mmreport.present.processes import construction
@@ -20,13 +20,13 @@ def model(fitted: Fitted) -> Text:
     said = [f"The response, {code(facts.response(fitted))}, is described by {kind}, fitted by {facts.method(fitted)}."]
     if spec.success is not None:
         said.append(f"The value {code(spec.success)} counts as a success.")
-    if terms := [code(term) for term in spec.fixed_terms if term != INTERCEPT]:
+    if terms := [code(labels.plain(fitted, term)) for term in spec.fixed_terms if term != INTERCEPT]:
         said.append(f"The fixed {'effect is' if len(terms) == 1 else 'effects are'} {join(terms, limit=12)}.")
     else:
         said.append("There are no fixed predictors.")
     bars = (term for term in spec.design.random if not term.process)
     for (columns, independent), alike in groupby(bars, lambda term: (term.columns, term.independent)):
-        varying = facts.capitalised(join(map(facts.effect_name, columns)))
+        varying = facts.capitalised(join(labels.effect_name(fitted, column) for column in columns))
         groups = join(code(term.group) for term in alike)
         relation = ", independently" if independent else ", and may be correlated"
         said.append(f"{varying} vary by {groups}{relation}." if len(columns) > 1 else f"{varying} varies by {groups}.")

@@ -1,44 +1,29 @@
-"""What the sections of a report are built from: figures, callouts, and a guard that gives a reason for any gap."""
+"""Callouts, and a guard that gives a reason for any gap in a report."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from mmreport.errors import DataError, ModelError
-from mmreport.present.figure import Plot, figure
-from mmreport.present.text import Block, Paragraph, Text, wrap
-
-
-@dataclass(frozen=True, repr=False)
-class Illustration(Block):
-    """A plot that is drawn only when a page or notebook shows it. A terminal gets its caption."""
-
-    plot: Plot
-    label: str
-
-    def __str__(self) -> str:
-        return wrap(f"[Figure] {self.plot.caption}")
-
-    def markdown(self, *, quarto: bool) -> str:
-        """Save the plot, and return the image."""
-        return attempt("A figure", lambda: figure(self.plot, self.label)).markdown(quarto=quarto)
+from mmreport.present.text import Block, Bullets, Paragraph, Text, wrap
 
 
 @dataclass(frozen=True, repr=False)
 class Callout(Block):
-    """A text that stands out. Its `tone` is "tip", "warning" or "important"."""
+    """A text or a list that stands out. Its `tone` is "tip", "warning" or "important"."""
 
     title: str
-    text: Text
+    body: Text | Bullets
     tone: str
 
     def __str__(self) -> str:
-        return wrap(f"{self.title}. {self.text}")
+        return wrap(f"{self.title}. {self.body}") if isinstance(self.body, Text) else f"{self.title}:\n{self.body}"
 
     def markdown(self, *, quarto: bool) -> str:
         """Return Quarto's callout, or a quotation."""
-        body = self.text.markdown(quarto=quarto)
+        body = self.body.markdown(quarto=quarto)
         if not quarto:
-            return f"> **{self.title}.** {body}"
+            return textwrap.indent(f"**{self.title}**\n\n{body}", "> ", lambda line: True)
         return f'::: {{.callout-{self.tone} title="{self.title}" appearance="simple" icon=false}}\n{body}\n:::'
 
 

@@ -7,9 +7,9 @@ import plotnine as p9
 from mmreport.inference.process_estimates import process_curve, process_position
 from mmreport.inference.record import Fitted
 from mmreport.present import facts, style
-from mmreport.present.effect_plots import shortened
 from mmreport.present.figure import Plot
 from mmreport.present.inline import significant
+from mmreport.present.labels import shortened
 from mmreport.present.text import code
 
 _MOST_POINTS = 3000

@@ -11,7 +11,7 @@ from mmreport.errors import ModelError
 from mmreport.inference.parameters import Selection, select
 from mmreport.inference.profile import Profile, normal_quantile, profile
 from mmreport.inference.record import Fitted
-from mmreport.present import facts, style
+from mmreport.present import facts, labels, style
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count, join
 
@@ -29,7 +29,8 @@ def profiles(source: Fitted | Profile, parameters: Selection = None, level: floa
     if not names:
         raise ModelError("There is no parameter to plot. Choose some that the model has.")
     across = 2 if len(names) == 4 else min(len(names), 3)
-    titles = {name: style.literal(textwrap.fill(name, 72 // across)) for name in names}
+    plain = {name: name if isinstance(source, Profile) else labels.plainly(source, name) for name in names}
+    titles = {name: style.literal(textwrap.fill(plain[name], 72 // across)) for name in names}
     frame = traced.points[traced.points["parameter"].isin(names)]
     frame = frame.assign(panel=pd.Categorical(frame["parameter"].map(titles), list(titles.values())))
     plot = (

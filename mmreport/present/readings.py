@@ -10,17 +10,18 @@ import pandas as pd
 from mmreport.data.factor import label_text
 from mmreport.inference.influence import Influence
 from mmreport.inference.record import Fitted
+from mmreport.present import labels
 from mmreport.present.facts import capitalised
 from mmreport.present.inline import count, fixed, join, p_value
-from mmreport.present.text import Text, code
+from mmreport.present.text import Bullets, Text, code
 
 ALPHA, LARGE_SHIFT, HIGH_VIF = 0.05, 1.0, 5.0
 _HIGH_LEVERAGE, _TIMES_MEAN = 0.2, 3
 # Departures below these are too small to matter, though enough rows will detect them.
 _SLIGHT = {"dispersion": 0.1, "zeros": 0.05, "skewness": 0.25, "tails": 0.5, "spread": 0.1, "curvature": 0.05}
 _REMEDIES = {
-    "poisson": " Try the negative binomial family, or a random intercept for each row.",
-    "binomial": " Try a random intercept for each row.",
+    "poisson": " A negative binomial model, or a random intercept for each row, would allow for it.",
+    "binomial": " A random intercept for each row would allow for it.",
 }
 
 
@@ -77,18 +78,18 @@ def _measured(row: Any) -> tuple[str, str]:
 def _meaning(test: str, high: bool, fitted: Fitted) -> str:
     match test, bool(high):
         case "dispersion", True:
-            remedy = _REMEDIES.get(fitted.model.family.name, " Look for outliers and missing predictors.")
+            remedy = _REMEDIES.get(fitted.model.family.name, " Outliers or a missing predictor can cause it.")
             return f"This is overdispersion, which can make standard errors too small.{remedy}"
         case "dispersion", False:
             return "This is underdispersion, which can make standard errors too large."
         case "zeros", True:
             return "Overdispersion can cause such an excess, and so can a separate process that yields zeros."
         case "zeros", False:
-            return "Check whether zeros could occur and were recorded."
+            return "Zeros may have been impossible, or gone unrecorded."
         case "skewness", _:
             return f"Their {'upper' if high else 'lower'} tail is the longer. Another family or scale may suit better."
         case "tails", True:
-            return "Extreme values are commoner than the model allows. Check whether a few rows drive the results."
+            return "Extreme values are commoner than the model allows, so a few rows may drive the results."
         case "tails", False:
             return "Extreme values are rarer than the model expects, as when a response is bounded or coarse."
         case "spread", _:
@@ -106,7 +107,7 @@ def of_leverage(leverage: pd.Series) -> Reading:
     return Reading("Leverage", "flagged" if high else "not flagged", f"largest {top}", Text(text))
 
 
-def of_influence(found: Influence) -> Reading:
+def of_influence(fitted: Fitted, found: Influence) -> Reading:
     """Name the level that moves a coefficient furthest, and say how the shifts were found."""
     check, shifts = f"Influence of {found.group}", found.dfbetas.abs().dropna()
     if shifts.empty:
@@ -116,10 +117,11 @@ def of_influence(found: Influence) -> Reading:
     size, name = fixed(by_level.max()), shifts.iloc[by_level.argmax()].idxmax()
     said = [
         f"The largest shift found from leaving out one level of {code(found.group)} is {size} standard errors "
-        f"({code(name)}, without {code(label_text(level))})."
+        f"({code(labels.plain(fitted, name))}, without {code(label_text(level))})."
     ]
     if large:
-        said.append(f"Check whether the conclusions hold without the {count(large, 'level')} with a shift above 1.")
+        which = "that level" if large == 1 else f"the {count(large)} levels with a shift above 1"
+        said.append(f"The conclusions may depend on {which}.")
     said.append(influence_method(found))
     verdict = "flagged" if large or found.failed else "not flagged"
     return Reading(check, verdict, f"largest shift {size} SE", Text(" ".join(said)))
@@ -149,19 +151,20 @@ def of_collinearity(fitted: Fitted, table: pd.DataFrame) -> Reading:
         return not_applicable("Collinearity", "there are fewer than two fixed terms to compare")
     factors = table["se_factor"].sort_values(ascending=False)
     high, top = factors.index[factors**2 >= HIGH_VIF], fixed(factors.iloc[0])
-    text = f"Overlap between terms widens standard errors by a factor of at most {top}, for {code(factors.index[0])}."
+    names = [code(labels.plain(fitted, term)) for term in factors.index]
+    text = f"Overlap between terms widens standard errors by a factor of at most {top}, for {names[0]}."
     if len(high):
-        text += f" The data separate {join(map(code, high))} poorly from the other terms; this causes no bias."
+        text += f" The data separate {join(names[: len(high)])} poorly from the other terms; this causes no bias."
         if any(len(fitted.model.terms[label].variables) > 1 for label in high):
             text += " An interaction overlaps with its own main effects, which centring and sum contrasts reduce."
     return Reading("Collinearity", "flagged" if len(high) else "not flagged", f"largest SE factor {top}", Text(text))
 
 
-def as_items(readings: list[Reading]) -> tuple[Text, ...]:
+def as_list(readings: list[Reading]) -> Bullets:
     """Head each reading with its name. Neighbours that were skipped for one reason share an item."""
     items = []
     for _, run in groupby(readings, lambda reading: reading.text):
         first, *others = run
         names = join([first.check, *(other.check.lower() for other in others)])
         items.append(Text(f"{names}. {first.text.marked}"))
-    return tuple(items)
+    return Bullets(tuple(items))

@@ -1,16 +1,16 @@
 """The sections of the model report, for use in any page. Each takes a fit, and says why if a part does not apply."""
 
+from dataclasses import replace
 from functools import partial
 
-from mmreport.inference.quantiles import SEED
 from mmreport.inference.record import Fitted
-from mmreport.inference.residual_tests import residual_tests
-from mmreport.present import cells, facts, interval_facts, plots, readings, sentences, tables
-from mmreport.present.checks import Checks
+from mmreport.present import cells, facts, interval_facts, labels, plots, sentences, tables
+from mmreport.present.checks import Checks, overdispersion
 from mmreport.present.facts import INTERCEPT
+from mmreport.present.figure import Illustration
 from mmreport.present.inline import count, join
 from mmreport.present.margin_section import marginal_means
-from mmreport.present.parts import Callout, Illustration, attempt
+from mmreport.present.parts import Callout, attempt
 from mmreport.present.ratios import ratio_name
 from mmreport.present.text import Block, Paragraph, Stack, Text, code
 
@@ -46,9 +46,8 @@ def model(fitted: Fitted) -> Block:
 def convergence(fitted: Fitted) -> Block:
     """The verdict on the search, every message on the fit, and a warning of overdispersion."""
     tone = "important" if not fitted.converged else "warning" if fitted.singular or fitted.classic else "tip"
-    advice = f"{code('mm.diagnose')} compares it with a certified fit." * bool(fitted.classic)
-    verdict = Callout("Verdict", cells.said(sentences.convergence(fitted).marked, advice), tone)
-    caution = attempt("The test of dispersion", lambda: _overdispersion(fitted))
+    verdict = Callout("Verdict", sentences.convergence(fitted), tone)
+    caution = attempt("The test of dispersion", lambda: overdispersion(fitted))
     return Stack([verdict, *([tables.messages(fitted)] if fitted.messages else []), caution])
 
 
@@ -103,15 +102,6 @@ def checks(fitted: Fitted) -> Block:
     return Stack([attempt("The list of checks", lambda: _readings(fitted)), panel])
 
 
-def _overdispersion(fitted: Fitted) -> Block:
-    """Warn ahead of the estimates, since every test that follows then claims too much."""
-    if fitted.model.family.name not in ("poisson", "binomial"):
-        return Stack([])
-    tests = residual_tests(fitted, SEED).query("index == 'dispersion' and observed > expected")
-    flagged = [each.text for each in readings.of_residual_tests(fitted, tests) if each.verdict == "flagged"]
-    return Stack([Callout("Overdispersion", text, "warning") for text in flagged])
-
-
 def _predicted(fitted: Fitted, group: str, label: str) -> Block:
     plot = plots.random_effects if group in facts.group_sizes(fitted) else plots.process
     return Illustration(plot(fitted, group), label)
@@ -124,7 +114,7 @@ def _few_groups(fitted: Fitted) -> Text:
         return Text()
     return Text(
         f"Wald's method assumes many groups. With {join(few)}, its p-values may be too small and its intervals too "
-        f"short, above all for a predictor that varies only between groups. {code('mm.compare')} has a bootstrap test."
+        "short, above all for a predictor that varies only between groups."
     )
 
 
@@ -140,16 +130,14 @@ def _read_intervals(fitted: Fitted) -> Block | Text:
     if interval_facts.has_none(fitted, True):
         return said
     method = interval_facts.method_note(fitted, interval_facts.variance_intervals(fitted, True, 0.95))
-    parts: list[Block] = [Paragraph(Text(said.marked.removeprefix(method).strip()))]  # the table's note has the method
-    if not interval_facts.shows_correlations(fitted):
-        parts.append(Paragraph(Text(f"{code('fit.confint')} gives the intervals of the correlations.")))
-    return Stack(parts)
+    return Stack([Paragraph(Text(said.marked.removeprefix(method).strip()))])  # the table's note has the method
 
 
 def _readings(fitted: Fitted) -> Block:
     found = Checks.of(fitted, workers=1, progress=False)  # its refits take less time than starting workers would
     flagged = [each for group, each in found.influence.items() if f"Influence of {group}" in found.flagged]
-    levels = [tables.influence(each, label=f"influence-{number}") for number, each in enumerate(flagged, 1)]
+    named = (replace(each, dfbetas=each.dfbetas.rename(columns=labels.plain_names(fitted))) for each in flagged)
+    levels = [tables.influence(each, label=f"influence-{number}") for number, each in enumerate(named, 1)]
     return Stack([sentences.checks(found), Paragraph(_blind_spots(fitted)), tables.checks(found), *levels])
 
 

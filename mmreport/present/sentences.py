@@ -7,7 +7,7 @@ from itertools import groupby
 
 import mmreport
 from mmreport.inference.record import Fitted
-from mmreport.present import effects, facts
+from mmreport.present import effects, facts, labels
 from mmreport.present.checks import checks_in_words as checks
 from mmreport.present.comparisons import comparison_sentences as comparison
 from mmreport.present.comparisons import deletions_sentences as deletions
@@ -79,7 +79,8 @@ def convergence(fitted: Fitted) -> Text:
         singular = ", and called the fit singular" if fitted.singular else ""
         return Text(f"This fit is by lme4's procedure, whose checks {outcome}{singular}. It is not certified.")
     if fitted.unbounded:
-        names, verb = join(map(code, fitted.unbounded)), "has" if len(fitted.unbounded) == 1 else "have"
+        names = join(code(labels.plain(fitted, name)) for name in fitted.unbounded)
+        verb = "has" if len(fitted.unbounded) == 1 else "have"
         return Text(f"The fit did not converge, because the data are separated: {names} {verb} no finite estimate.")
     if groups := fitted.separating_groups:
         return Text(f"The fit did not converge, because the data are separated by {join(map(code, groups))}.")
@@ -125,7 +126,7 @@ def variance_components(fitted: Fitted) -> Text:
         sizes = join(f"{_size(row)} between levels of {code(row.group)}" for row in random)
         said = [f"The standard deviation of the intercept is {sizes}."]
     else:
-        said = [_about_group(group, list(rows)) for group, rows in groupby(random, lambda row: row.group)]
+        said = [_about_group(fitted, group, list(rows)) for group, rows in groupby(random, lambda row: row.group)]
     said += magnitudes(fitted)
     unit = " for a row of weight 1" * fitted.model.weighted
     said += [f"The residual standard deviation is {significant(row.sd)}{unit}." for row in spreads if not row.term]
@@ -191,8 +192,8 @@ def _size(row: Spread) -> str:
     return "unbounded" if math.isinf(row.sd) else significant(row.sd)
 
 
-def _about_group(group: str, rows: list[Spread]) -> str:
-    sizes = join(f"{_size(row)} for {facts.effect_name(row.term)}" for row in rows)
+def _about_group(fitted: Fitted, group: str, rows: list[Spread]) -> str:
+    sizes = join(f"{_size(row)} for {labels.effect_name(fitted, row.term)}" for row in rows)
     said = f"Between levels of {code(group)}, the standard deviation is {sizes}."
     known = [value for row in rows for value in row.correlations.values() if value and not math.isnan(value)]
     return f"{said} Their correlation is {fixed(known[0])}." if len(rows) == 2 and known else said

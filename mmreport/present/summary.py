@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from mmreport.inference.record import Fitted
-from mmreport.present import facts, sentences, tables
+from mmreport.present import facts, labels, sentences, tables
+from mmreport.present.checks import clear_overdispersion
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code, wrap
 
 
@@ -30,6 +31,7 @@ def summary(fitted: Fitted) -> Block:
         *([tables.processes(fitted, label=None)] if any(each.term.process for each in fitted.effects) else []),
         tables.fit_statistics(fitted, label=None),
         Paragraph(sentences.convergence(fitted)),
-        Bullets(tuple(Text(message.text) for message in fitted.messages)),
+        Bullets(tuple(Text(labels.plainly(fitted, message.text)) for message in fitted.messages)),
+        clear_overdispersion(fitted),
     ]
     return Stack(blocks)

@@ -1,6 +1,6 @@
 """A table of formatted cells, and its two renderings."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from wcwidth import wcswidth
@@ -11,11 +11,12 @@ from mmreport.present.text import Block, Text, for_terminal, wrap
 
 @dataclass(frozen=True)
 class Column:
-    """A heading over cells of literal text. Numbers stand to the right."""
+    """A heading over cells of literal text. Numbers stand to the right, and `stressed` cells are bold on a page."""
 
     heading: str
     cells: Sequence[str]
     numeric: bool = True
+    stressed: Collection[str] = ()
 
     def padded(self) -> list[str]:
         """Return the heading, a rule and the cells, all of one width on a terminal."""
@@ -28,6 +29,7 @@ class Column:
         """Return the heading, an alignment mark and the cells, in Markdown."""
         # Plain characters only: Markdown's dialects disagree about a bar inside code inside a table.
         heading, *cells = (Text(str(cell)).markdown(quarto=quarto) for cell in (self.heading, *self.cells))
+        cells = [f"**{cell}**" if text in self.stressed else cell for text, cell in zip(self.cells, cells, strict=True)]
         return [heading, "--:" if self.numeric else ":--", *cells]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mmreport.errors import ModelError
 from mmreport.inference.record import Fitted
-from mmreport.present import facts, inline
+from mmreport.present import cells, facts, inline, labels
 from mmreport.present.checks import checks_table as checks
 from mmreport.present.checks import collinearity_table as collinearity
 from mmreport.present.checks import influence_table as influence
@@ -106,7 +106,7 @@ def coefficients(
 
     has_df = any(not math.isinf(estimate.df) for estimate in found)
     columns = [
-        Column("Term", names, numeric=False),
+        cells.names("Term", fitted, names),
         column("Estimate", lambda row: row.rounded(row.estimate), "unbounded"),
         column("SE", lambda row: row.rounded(row.std_error)),
         column(f"{facts.confidence(level)} CI", lambda row: row.interval),
@@ -124,11 +124,12 @@ def ratios(fitted: Fitted, level: float = 0.95, *, label: str | None = "ratios")
         raise ModelError(f"Ratios need a log or logit link, and this is {fitted.model.family.link.name}.")
     shown = {row.name: as_ratio(row) for row in facts.estimates(fitted, level) if row.name != INTERCEPT}
     columns = [
-        Column("Term", list(shown), numeric=False),
+        cells.names("Term", fitted, shown),
         Column(facts.capitalised(name), [ratio for ratio, _ in shown.values()]),
         Column(f"{facts.confidence(level)} CI", [interval for _, interval in shown.values()]),
     ]
-    return Table(columns, "Fixed effects as ratios", _noted(fitted, "A ratio of 1 means no difference."), label)
+    note = _noted(fitted, labels.references(fitted), "A ratio of 1 means no difference.")
+    return Table(columns, "Fixed effects as ratios", note, label)
 
 
 def variance_components(
@@ -144,7 +145,7 @@ def variance_components(
     width = max((_last_correlation(row) for row in rows), default=0)
     columns = [
         Column("Group", ["" if row.correlations else row.group for row in rows], numeric=False),
-        Column("Effect", [row.term for row in rows], numeric=False),
+        cells.names("Effect", fitted, (row.term for row in rows)),
         Column("SD", [inline.significant(row.sd).replace("∞", "unbounded") for row in rows]),
         Column("Variance", [inline.significant(row.sd**2).replace("∞", "") for row in rows]),
         *(
@@ -159,10 +160,10 @@ def variance_components(
 
 def messages(fitted: Fitted, *, label: str | None = "messages") -> Table:
     """Tabulate the messages stored on a fit. A sound fit has none."""
-    rows = [(facts.capitalised(message.kind.replace("_", " ")), message.text) for message in fitted.messages]
+    rows = [(facts.capitalised(kind.replace("_", " ")), labels.plainly(fitted, text)) for kind, text in fitted.messages]
     kinds, texts = zip(*rows or [("None", "The fit has no messages.")], strict=True)
     columns = [Column("Kind", kinds, numeric=False), Column("Message", texts, numeric=False)]
-    return Table(columns, "Messages", label=label)
+    return Table(columns, "Messages that mmreport gave with the fit", label=label)
 
 
 def fit_statistics(fitted: Fitted, *, label: str | None = "fit-statistics") -> Table:
@@ -195,16 +196,16 @@ def groups(fitted: Fitted, *, label: str | None = "groups") -> Table:
 
 
 def _coefficient_note(fitted: Fitted, df: str) -> str:
-    notes = [f"{facts.inference_method(fitted, df)}."]
+    notes = [labels.references(fitted), f"{facts.inference_method(fitted, df)}."]
     if fitted.unbounded:
         notes.append("An unbounded term has no finite estimate, because of separation.")
     if fitted.redundant:
-        notes.append(f"Dropped as redundant: {inline.names(fitted.redundant)}.")
+        notes.append(f"Dropped as redundant: {inline.names(labels.plain(fitted, name) for name in fitted.redundant)}.")
     return _noted(fitted, *notes)
 
 
 def _noted(fitted: Fitted, *notes: str) -> str:
-    return " ".join(filter(None, [*notes, facts.provisional(fitted)]))
+    return cells.joined(*notes, facts.provisional(fitted))
 
 
 def _last_correlation(row: Spread) -> int:

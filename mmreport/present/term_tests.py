@@ -9,7 +9,7 @@ from mmreport.inference.anova import anova, covariates_at_zero
 from mmreport.inference.combinations import SATTERTHWAITE
 from mmreport.inference.hypotheses import linear_test
 from mmreport.inference.record import Fitted
-from mmreport.present import cells, facts
+from mmreport.present import cells, facts, labels
 from mmreport.present.inline import count, fixed, join, p_value
 from mmreport.present.table import Column, Table
 from mmreport.present.text import Text, code
@@ -21,7 +21,8 @@ def anova_table(fitted: Fitted, type: int = 3, df: str = SATTERTHWAITE, *, label
     """Tabulate the Type III or Type II test of each fixed term, as ``fit.anova`` makes them."""
     tests = anova(fitted, type, df)
     note = cells.said(f"{_method(fitted, df)}.", *_cautions(fitted, tests, type), facts.provisional(fitted))
-    return Table(_joint_columns("Term", tests), f"{_TYPES[type]} tests of the fixed terms", note, label)
+    columns = [cells.names("Term", fitted, tests.index), *_joint_columns(tests)]
+    return Table(columns, f"{_TYPES[type]} tests of the fixed terms", note, label)
 
 
 def anova_sentences(fitted: Fitted, type: int = 3, df: str = SATTERTHWAITE, limit: int = 8) -> Text:
@@ -29,7 +30,7 @@ def anova_sentences(fitted: Fitted, type: int = 3, df: str = SATTERTHWAITE, limi
     tests = anova(fitted, type, df)
     if tests.empty:
         return Text("The model has no fixed term to test.")
-    made = [f"for {code(row.Index)}, {_result(row)}" for row in tests.dropna().itertuples()]
+    made = [f"for {code(labels.plain(fitted, row.Index))}, {_result(row)}" for row in tests.dropna().itertuples()]
     results = f"{_TYPES[type]} {_method(fitted, df)} give: {'; '.join(made[:limit])}." * bool(made)
     more = f"The table gives {count(len(made) - limit, 'more term')}." * (len(made) > limit)
     return cells.said(facts.provisional(fitted), results, more, *_cautions(fitted, tests, type))
@@ -47,10 +48,11 @@ def hypothesis_table(
 ) -> Table:
     """Tabulate the tests of equations in the coefficients, as ``fit.test`` makes them."""
     tests = linear_test(fitted, hypothesis, rhs, df, joint, level)
+    stated = Column("Hypothesis", [labels.plainly(fitted, text) for text in tests.index], numeric=False)
     if joint:
-        columns, method = _joint_columns("Hypothesis", tests), _method(fitted, df)
+        columns, method = [stated, *_joint_columns(tests)], _method(fitted, df)
     else:
-        columns = [Column("Hypothesis", list(tests.index), numeric=False), *cells.estimates(tests, "Estimate", level)]
+        columns = [stated, *cells.estimates(tests, "Estimate", level)]
         method = f"{facts.inference_method(fitted, df)}, with no adjustment for their number"
     lost = "A hypothesis about an unbounded coefficient has no test." * bool(tests["p_value"].isna().any())
     note = cells.said(f"{method}.", lost, facts.provisional(fitted))
@@ -60,7 +62,7 @@ def hypothesis_table(
 def hypothesis_sentence(fitted: Fitted, hypothesis: Any, rhs: Any = None, *, df: str = SATTERTHWAITE) -> Text:
     """Report the joint test of equations in the coefficients."""
     (row,) = linear_test(fitted, hypothesis, rhs, df).itertuples()
-    subject = f"The hypothesis {code(row.Index)}{facts.on_scale(fitted)}"
+    subject = f"The hypothesis {code(labels.plainly(fitted, row.Index))}{facts.on_scale(fitted)}"
     if math.isnan(row.p_value):
         return cells.said(f"{subject} cannot be tested in this way with these data.", facts.provisional(fitted))
     method = _method(fitted, df).replace("tests", "test")
@@ -72,10 +74,9 @@ def _method(fitted: Fitted, df: str) -> str:
     return f"F tests with {source} degrees of freedom" if source else "Wald chi-square tests"
 
 
-def _joint_columns(heading: str, tests: pd.DataFrame) -> list[Column]:
+def _joint_columns(tests: pd.DataFrame) -> list[Column]:
     finite = tests["den_df"].lt(math.inf).any()
     return [
-        Column(heading, list(tests.index), numeric=False),
         cells.column("df", tests["num_df"], count),
         *([cells.column("Denominator df", tests["den_df"], cells.degrees)] if finite else []),
         cells.column("F" if finite else "χ²", tests["statistic"], fixed),
@@ -111,7 +112,7 @@ def _about_type_3(fitted: Fitted) -> list[str]:
     for term in terms:
         if covariates := covariates_at_zero(fitted, term):
             zero = f"{join(map(code, covariates))} {'is' if len(covariates) == 1 else 'are'} zero"
-            where.setdefault(zero, []).append(code(term.label))
+            where.setdefault(zero, []).append(code(labels.plain(fitted, term.label)))
     said = [f"The test of {join(names, 'or')} is made where {zero}." for zero, names in where.items()]
     crossed = any(len(term.variables) > 1 and any(v.is_factor for v in term.variables) for term in terms)
     return ["A term is averaged equally over the levels of any factor that it interacts with."] * crossed + said

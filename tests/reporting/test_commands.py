@@ -55,7 +55,7 @@ def test_options_reach_the_fit_and_an_ascii_terminal_gets_the_summary(tmp_path):
     (tmp_path / "small.csv").write_text("größe,g,w\n1,a,3\n5,a,1\n7,b,1\n9,b,1\n", encoding="utf-8")
     result = run("fit", "small.csv", "größe ~ g", "--weights", "w", "--contrasts", "g=sum", PYTHONIOENCODING="ascii")
     assert (result.returncode, result.stderr) == (0, "")
-    assert ["g[S.a]", "-3.00"] in [line.split()[:2] for line in result.stdout.splitlines()]  # half of 2 - 8
+    assert "g (a vs mean) -3.00 " in " ".join(result.stdout.split())  # half of 2 - 8
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,9 @@ def test_every_shape_gets_every_section(fit, monkeypatch):
     text = content(fit)
     assert not re.findall(r".{40} is left out\..{0,99}", " ".join(text.values()))
     assert f"{fit.nobs} rows" in text["design"]
-    assert all(name in text["fixed_effects"] for name in fit.fixef.index)
+    for name in fit.fixef.index:
+        assert re.sub(r"\[(?:T\.)?([a-z])\]", r" (\1)", name).replace(":", " × ") in text["fixed_effects"]
+    assert not re.findall(r".{40}(?:\[T\.|\bmm\.|\bfit\.[a-z]).{40}", " ".join(text.values()))
     assert all(term.group in text["variance_components"] for term in fit.model.design.random)
     assert text["model"].count(r"\sim") == 1 + len(fit.model.design.random)
     assert mm.inline.fixed(fit.r_squared()["marginal"]) in text["explained_variance"]
@@ -110,3 +112,56 @@ def test_a_logged_response_is_read_in_its_own_units():
     fit = mm.fit("log(Reaction) ~ Days + (1 | Subject)", mm.dataset("sleepstudy"))
     ratio = math.exp(fit.fixef["Days"])
     assert f"geometric mean of Reaction is multiplied by {ratio:.3f} " in flat(mm.sentences.estimates(fit))
+
+
+@pytest.mark.parametrize(
+    ("contrasts", "label"),
+    [
+        ("treatment", "f (c)"),
+        ("sum", "f (b vs mean)"),
+        ("helmert", "f (c vs earlier)"),
+        ("difference", "f (c vs previous)"),
+        ("polynomial", "f (quadratic)"),
+        ([[1, 0], [-1, 1], [0, -1]], "f (contrast 2)"),
+    ],
+)
+def test_readers_get_plain_names_for_every_coding(contrasts, label):
+    fit = mm.fit("y ~ f * x + (1 + f || school)", table(), contrasts={"f": contrasts})
+    assert f" {label} × x " in flat(mm.tables.coefficients(fit))
+    assert f" {label} " in flat(mm.tables.variance_components(fit))
+    assert "[" not in flat(fit.summary())
+    assert "[" in fit.coef_table().index[-1]
+
+
+def test_plain_names_keep_the_users_own_marks():
+    data = table().assign(**{"mass[T.kg]:dry": lambda rows: rows["x"]})
+    data["f"] = data["f"].map({"a": "a", "b": "b]:x", "c": "c"})
+    text = flat(mm.fit("y ~ `mass[T.kg]:dry` + f + (0 + f[T.c] | school)", data).summary())
+    for expected in (" `mass[T.kg]:dry` 0.", " f (b]:x) ", "school f (c) ", "The reference level is a for f."):
+        assert expected in text
+
+
+def test_long_names_of_levels_stay_apart_in_a_plot():
+    data = mm.dataset("sleepstudy")
+    data["Subject"] = [f"The participant with number {name} in the first study" for name in data["Subject"]]
+    axes = mm.plots.random_effects(mm.fit("Reaction ~ Days + (1 | Subject)", data)).draw().axes[0]
+    assert len({label.get_text() for label in axes.get_yticklabels()}) == 18
+
+
+def counts_fit(noise, seed):
+    rng, groups = np.random.default_rng(seed), np.arange(400) % 20
+    counts = rng.poisson(np.exp(1 + rng.normal(0, 0.5, 20)[groups] + rng.normal(0, noise, 400)))
+    return mm.fit("count ~ 1 + (1 | site)", {"count": counts, "site": groups}, "poisson")
+
+
+def test_overdispersion_stands_out():
+    fit = counts_fit(noise=0.7, seed=1)
+    for shown in (fit.summary(), mm.sections.convergence(fit)):
+        assert "Overdispersion. The response has" in flat(shown)
+    checks = fit.check()
+    assert "Flagged: - Dispersion." in flat(checks)
+    assert re.search(r"Dispersion .* \*\*flagged", mm.tables.checks(checks).markdown(quarto=True))
+
+
+def test_summaries_of_sound_counts_raise_no_alarm():
+    assert not any("Overdispersion" in str(counts_fit(noise=0, seed=seed)) for seed in range(30))

@@ -48,7 +48,7 @@ def test_odds_ratios_name_the_levels_compared(cbpp):
     assert "period is 2 rather than 1, the odds of a success are multiplied by 0.37 " in prose(
         mm.sentences.estimates(cbpp)
     )
-    assert row(mm.tables.ratios(cbpp), "factor(period)[T.3]").split()[1] == "0.32"
+    assert row(mm.tables.ratios(cbpp), "period (3)").split()[2] == "0.32"
 
 
 def test_a_rate_ratio_close_to_one_keeps_its_digits():
@@ -68,7 +68,7 @@ def test_ratios_are_refused_for_a_linear_model(sleep):
         ("recipe * temp", None, "this holds where recipe is A", "on average"),
         ("recipe * temp", {"recipe": "sum"}, "on average over the levels of recipe", "rather than"),
         ("temp + I(temp^2)", None, "The coefficient of temp is", "each further unit"),
-        ("0 + recipe", None, "The coefficient of recipe[A] is", "p <"),
+        ("0 + recipe", None, "The coefficient of recipe (A) is", "p <"),
         ("recipe", None, "leave its direction open", "significant"),
     ],
 )
@@ -80,11 +80,11 @@ def test_sentences_claim_only_what_the_coding_supports(formula, contrasts, said,
 
 
 def test_an_unbounded_coefficient_is_never_an_estimate(separated):
-    assert row(mm.tables.coefficients(separated), "dose[T.c]") == "dose[T.c] unbounded"
-    assert "dose[T.c]" not in str(mm.tables.ratios(separated))
+    assert row(mm.tables.coefficients(separated), "dose (c)") == "dose (c) unbounded"
+    assert "dose (c)" not in str(mm.tables.ratios(separated))
     assert "dose is c" not in prose(mm.sentences.estimates(separated))
     assert f"multiplied by {(3 / 7) / (6 / 4):.2f}" in prose(mm.sentences.estimates(separated))
-    assert "dose[T.c] has no finite estimate" in mm.sentences.convergence(separated)
+    assert "dose (c) has no finite estimate" in mm.sentences.convergence(separated)
 
 
 def test_a_variance_without_a_finite_estimate_is_not_given():
