@@ -1,10 +1,11 @@
-"""Note what a page's code reads, writes and lists.
+"""Note what a page's code reads, writes and lists, and trim the start-up of each Python process.
 
 A render copies this file to the front of the Python path as ``sitecustomize``, so that it starts with the kernel and
 with every worker. It may therefore use the standard library only.
 """
 
 import contextlib
+import gc
 import importlib.machinery
 import importlib.util
 import json
@@ -53,7 +54,15 @@ def _watch(log: int) -> None:
     sys.addaudithook(note)
 
 
+def _start_quickly() -> None:
+    gc.set_threshold(100_000)  # at Python's default, the collector runs again and again through the imports
+    if any(Path(word).parts[-2:] == ("jupyter", "jupyter.py") for word in sys.orig_argv):
+        # Quarto's driver loads jsonschema, which would spend a second on a grammar that notebooks never use.
+        sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
+
+
 if __name__ == "sitecustomize":
+    _start_quickly()
     _here = Path(__file__).parent
     _watch(os.open(_here / LOG, os.O_WRONLY | os.O_APPEND | os.O_CREAT))
     _hidden = importlib.machinery.PathFinder.find_spec(__name__, [path for path in sys.path if Path(path) != _here])
