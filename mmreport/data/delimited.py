@@ -17,7 +17,7 @@ from mmreport.data.options import DELIMITERS, Options, option
 from mmreport.data.table import Table
 from mmreport.errors import DataError
 
-_HEAD_ROWS, _HEAD_CHARACTERS = 2000, 2**21
+_HEAD_ROWS, _LARGE = 2000, 2**21  # the second in characters
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 
@@ -100,9 +100,9 @@ def _stray_quote(number: int, source: str) -> DataError:
 
 def _first_rows(text: str, delimiter: str, options: Options, source: str) -> tuple[list[Row], bool]:
     """Return enough rows to show the layout, and whether they are all the rows."""
-    if len(text) > _HEAD_CHARACTERS:
+    if len(text) > _LARGE and (head := re.match(rf"(?:.*\n){{1,{4 * _HEAD_ROWS}}}", text)):  # some may be empty
         with suppress(DataError):  # the cut may fall inside quotes; a real fault is met again below
-            rows = list(islice(_rows(text[:_HEAD_CHARACTERS], delimiter, options, source), _HEAD_ROWS + 1))
+            rows = list(islice(_rows(head[0], delimiter, options, source), _HEAD_ROWS + 1))
             if len(rows) > _HEAD_ROWS:
                 return rows[:-1], False
     return list(_rows(text, delimiter, options, source)), True

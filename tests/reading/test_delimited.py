@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import mmreport as mm
+from mmreport.data.cells import MISSING_CODES
 
 BIRDS = pd.DataFrame(
     {"mass": [1.5, -20.25, 0.003, 4.0], "eggs": [1, 2, 3, 4], "site": ["Århus", "Genève", "a, b", "c;d"]}
@@ -29,7 +30,7 @@ def test_dialects_and_encodings(save, sep, decimal, encoding):
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=8, unique=True))
+@given(st.lists(st.floats(allow_nan=False).filter(lambda x: x not in MISSING_CODES), min_size=1, max_size=8, unique=True))
 def test_numbers_are_read_exactly(tmp_path_factory, numbers):
     path = tmp_path_factory.mktemp("numbers") / "x.csv"
     path.write_text("\n".join(["x", *map(repr, numbers)]))
@@ -233,5 +234,5 @@ def test_large_files_read_as_small_ones_do(save, monkeypatch, sep, decimal, quot
     cases = [("y ~ id + x + (1 | g)", str), ("y ~ id + x + (1 | g)", mm.read_table), ("y ~ (1 | x)", str)]
     small = [outcome(*case) for case in cases]
     monkeypatch.setattr("mmreport.data.delimited._HEAD_ROWS", 20)
-    monkeypatch.setattr("mmreport.data.delimited._HEAD_CHARACTERS", 2000)
+    monkeypatch.setattr("mmreport.data.delimited._LARGE", 2000)
     assert [outcome(*case) for case in cases] == small
