@@ -5,8 +5,9 @@ term's hypothesis is what the model adds to the terms that do not contain it, ma
 those that do. The two types differ in what contains what, and in the sense of orthogonal.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -24,14 +25,19 @@ from mmreport.model.variables import Term, Variable
 
 def anova(fitted: Fitted, type: int = 3, df: str = SATTERTHWAITE) -> pd.DataFrame:
     """Test each fixed term: by F in a Gaussian model, and by Wald's chi-square otherwise."""
+    terms = {label: term for label, term in fitted.model.terms.items() if term.variables}
+    tests = np.reshape(term_tests(fitted, terms.values(), type, df), (-1, len(JointTest._fields)))
+    columns = dict(zip(JointTest._fields, tests.T, strict=True)) | {"num_df": tests[:, 0].astype(int)}
+    return pd.DataFrame(columns, pd.Index(list(terms), name="term"))
+
+
+def term_tests(fitted: Fitted, terms: Iterable[Term], type: int = 3, df: str = SATTERTHWAITE) -> list[JointTest]:
+    """The rows of `anova` for some terms."""
     type, method = one_of(type, (2, 3), "type"), df_method(fitted, df)
-    terms = [term for term in fitted.model.terms.values() if term.variables]
     wobble_of(fitted, method)  # first, for its factorisations may be worth many threads
-    with blas_threads(len(fitted.fixef)):
+    with blas_threads(len(fitted.optimum.beta)):
         space = _Space(fitted, type)
-        tests = [joint_test(fitted, space.hypothesis(term), method) for term in terms]
-    table = pd.DataFrame(tests, pd.Index([term.label for term in terms], name="term"), JointTest._fields, float)
-    return table.astype({"num_df": int})
+        return [joint_test(fitted, space.hypothesis(term), method) for term in terms]
 
 
 def contains(outer: Term, inner: Term) -> bool:
@@ -51,26 +57,26 @@ class _Space:
     def __init__(self, fitted: Fitted, type: int) -> None:
         self.fitted, self.type = fitted, type
         kept = np.isin(np.arange(len(fitted.model.design.columns)), fitted.problem.basis.kept)
-        terms = [term for term in fitted.model.terms.values() if kept[term.columns].any()]
-        self.columns = dict(zip(terms, _indicator_columns(fitted, terms), strict=True))
+        self.terms = [term for term in fitted.model.terms.values() if kept[term.columns].any()]
+        self.columns = cache(partial(_indicator_columns, fitted, fitted.model.variable_values()))
         self.covariance = _type_2_covariance(fitted)
 
     def hypothesis(self, term: Term) -> Matrix:
         """Independent combinations of the whitened coefficients that are zero if the term has no effect."""
-        if term not in self.columns:
+        if term not in self.terms:
             return np.empty((0, len(self.covariance)))
-        above = [other for other in self.columns if self._contains(other, term)]
+        above = [other for other in self.terms if self._contains(other, term)]
         own, higher = self._added(term, above)
         if len(own) and len(higher):
             if self.type == 2:
                 pull = higher @ self.covariance
             else:
-                containing = np.vstack([self.columns[other] for other in above])
+                containing = np.vstack([self.columns(other) for other in above])
                 pull = higher @ containing.T @ containing
             own = own - np.linalg.lstsq(pull @ higher.T, pull @ own.T)[0].T @ higher
         if len(own) < 2 or not is_gaussian(self.fitted.model):
             return own
-        alone = sum(bool(each.variables) for each in self.columns) == 1
+        alone = sum(bool(each.variables) for each in self.terms) == 1
         return self._as_lmertest(own, term, sequential=alone or (self.type == 2 and bool(above)))
 
     def _contains(self, outer: Term, inner: Term) -> bool:
@@ -83,9 +89,9 @@ class _Space:
         fitted = self.fitted
         if not (above or fitted.redundant or any(term.full)):  # its own coefficients, whatever the number of terms
             return np.linalg.qr(fitted.to_user[:, term.columns])[0].T, np.empty(0)
-        order = [other for other in self.columns if other is not term and other not in above] + [term, *above]
-        stacked = np.vstack([self.columns[each] for each in order])
-        owner = np.repeat(np.arange(len(order)), [len(self.columns[each]) for each in order])
+        order = [other for other in self.terms if other is not term and other not in above] + [term, *above]
+        stacked = np.vstack([self.columns(each) for each in order])
+        owner = np.repeat(np.arange(len(order)), [len(self.columns(each)) for each in order])
         basis = np.empty(stacked.shape)
         owner = owner[whiten(basis, stacked).kept] - order.index(term)
         basis = basis[: len(owner)] / np.sqrt(len(self.covariance))
@@ -96,7 +102,7 @@ class _Space:
 
         F does not depend on how it is stated, but Satterthwaite's denominator df do, slightly.
         """
-        columns = self.columns[term][np.argsort(~_treatment_columns(term), kind="stable")]
+        columns = self.columns(term)[np.argsort(~_treatment_columns(term), kind="stable")]
         weights = columns @ rows.T
         weights[np.linalg.norm(weights, axis=1) < 1e-11 * np.linalg.norm(columns, axis=1)] = 0
         leading = whiten(np.empty(weights.shape), weights).kept
@@ -117,16 +123,11 @@ def _type_2_covariance(fitted: Fitted) -> NDArray:
     return np.eye(len(x)) if scales is None else np.linalg.inv(x / scales**2 @ x.T)
 
 
-def _indicator_columns(fitted: Fitted, terms: list[Term]) -> list[Matrix]:
-    """Each term's columns with an indicator for every level, in whitened coordinates."""
-    problem, values = fitted.problem, fitted.model.variable_values()
-    found = []
-    for term in terms:
-        width = len(_treatment_columns(term))
-        x = np.empty((width, fitted.nobs))
-        replace(term, full=tuple(v.is_factor for v in term.variables)).fill(x, values)
-        found.append(_within_contrasts(term, problem.arrange(x) @ problem.x.T / fitted.nobs))
-    return found
+def _indicator_columns(fitted: Fitted, values: dict[str, NDArray], term: Term) -> Matrix:
+    """A term's columns with an indicator for every level, in whitened coordinates."""
+    problem, x = fitted.problem, np.empty((len(_treatment_columns(term)), fitted.nobs))
+    replace(term, full=tuple(v.is_factor for v in term.variables)).fill(x, values)
+    return _within_contrasts(term, problem.arrange(x) @ problem.x.T / fitted.nobs)
 
 
 def _within_contrasts(term: Term, columns: Matrix) -> Matrix:

@@ -18,35 +18,38 @@ _LATENT = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}  #
 
 def variance_partition(fitted: Fitted, offset: float = 0.0) -> pd.DataFrame:
     """The variance from each source on the scale of the link, and its share of the total."""
-    refuse_separated(fitted, "there is no finite variance to divide")
-    if not isinstance(offset, Real) or not math.isfinite(offset):
-        raise ModelError(f"The offset must be one number, such as the log of a typical exposure, not {offset!r}.")
-    groups, by_row = _random_variances(fitted)
-    fixed = float(np.var(fitted.coefficients @ fitted.model.design.x, ddof=1)) if _has_predictors(fitted) else 0.0
-    rows = [
-        ("fixed", None, fixed),
-        *(("random", group, variance) for group, variance in groups.items()),
-        ("residual", None, _distribution_variance(fitted, offset) + by_row),
-    ]
+    fixed, groups, residual = _variances(fitted, offset)
+    rows = [("fixed", None, fixed), *(("random", *each) for each in groups.items()), ("residual", None, residual)]
     table = pd.DataFrame(rows, columns=["source", "group", "variance"])
     return table.assign(share=table["variance"] / table["variance"].sum())
 
 
 def r_squared(fitted: Fitted, offset: float = 0.0) -> pd.Series:
     """The share of the fixed effects alone, and with the random effects."""
-    shares = variance_partition(fitted, offset)["share"].to_numpy()
-    return pd.Series({"marginal": shares[0], "conditional": shares[:-1].sum()}, name="r_squared")
+    fixed, groups, residual = _variances(fitted, offset)
+    explained = np.array([fixed, fixed + sum(groups.values())])
+    return pd.Series(explained / (explained[1] + residual), ["marginal", "conditional"], name="r_squared")
 
 
 def icc(fitted: Fitted, by_group: bool = False, offset: float = 0.0) -> pd.Series:
     """The share of the random effects, in what the fixed effects leave and in the whole."""
     if not fitted.model.design.random:
         raise ModelError("An intraclass correlation needs groups. Add a random term, such as (1 | group).")
-    shares = variance_partition(fitted, offset).set_index("group")["share"]
-    random, left = shares.iloc[1:-1], shares.iloc[1:].sum()
+    fixed, groups, residual = _variances(fitted, offset)
+    random = sum(groups.values())
     if by_group:
-        return (random / left).rename("icc")
-    return pd.Series({"adjusted": random.sum() / left, "unadjusted": random.sum()}, name="icc")
+        return pd.Series(groups, dtype=float, name="icc").rename_axis("group") / (random + residual)
+    return pd.Series(random / (random + residual + np.array([0, fixed])), ["adjusted", "unadjusted"], name="icc")
+
+
+def _variances(fitted: Fitted, offset: float) -> tuple[float, dict[str, float], float]:
+    """The variance of the fixed part, of each grouping factor and of the residual."""
+    refuse_separated(fitted, "there is no finite variance to divide")
+    if not isinstance(offset, Real) or not math.isfinite(offset):
+        raise ModelError(f"The offset must be one number, such as the log of a typical exposure, not {offset!r}.")
+    groups, by_row = _random_variances(fitted)
+    fixed = float(np.var(fitted.coefficients @ fitted.model.design.x, ddof=1)) if _has_predictors(fitted) else 0.0
+    return fixed, groups, _distribution_variance(fitted, offset) + by_row
 
 
 def _has_predictors(fitted: Fitted) -> bool:

@@ -13,7 +13,7 @@ from mmreport.errors import ModelError, whole_number
 from mmreport.inference.engine import is_gaussian, problem_for
 from mmreport.inference.posterior import evaluate_rows
 from mmreport.inference.record import Fitted
-from mmreport.inference.spread import predictor_variances
+from mmreport.inference.spread import as_given, predictor_variances
 from mmreport.model.design import RandomTerm
 from mmreport.model.resampling import grouping_factors, grouping_term, is_nested, take_rows
 from mmreport.replicate import Progress, repeat
@@ -141,8 +141,7 @@ def _unabsorbed(fitted: Fitted) -> Matrix:
     problem = fitted.problem
     weights = np.ones(fitted.nobs) if is_gaussian(fitted.model) else problem.arrange(fitted.working_weights)
     conditional = Conditional(problem, weights, fitted.optimum.lambdas, fitted.optimum.lengths, len(problem.x))
-    left = conditional.by_row(problem.x)[1]
-    return np.array([problem.restore(row if problem.row_scales is None else row / problem.row_scales) for row in left])
+    return as_given(problem, conditional.by_row(problem.x)[1])
 
 
 def _distances(fitted: Fitted, shifts: Matrix) -> Vector:

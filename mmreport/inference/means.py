@@ -138,9 +138,7 @@ def pairwise(
             eta = cells.estimate
             cells = cells._replace(estimate=link.inverse(eta), rows=link.slope(eta)[:, None] * cells.rows)
     differences = _differences(fitted, cells, first, second, linear=scale != "response" or link.name == "identity")
-    values = _tested(fitted, differences, method, level)
-    families = values.groupby(first // len(grid.cells(of)))
-    values = pd.concat([adjusted(family, adjust, level) for _, family in families])
+    values = adjusted(_tested(fitted, differences, method, level), first // len(grid.cells(of)), adjust, level)
     if scale == "ratio":
         values = _transformed(values, LINKS["log"])
     labels = grid.cells(by + of)[by].iloc[first].reset_index(drop=True).rename(columns={"contrast": "contrast_"})

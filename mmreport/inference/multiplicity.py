@@ -4,38 +4,39 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import special
 
 from mmreport.core.views import Vector
 
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "none")
+_COLUMNS = ("estimate", "std_error", "df", "statistic", "p_value", "conf_low", "conf_high")
 _WIDEST = 52.0  # the chance of a wider range underflows
 _NORMAL = 1e7  # degrees of freedom that are as good as infinite
 
 
-def adjusted(tests: pd.DataFrame, adjust: str, level: float) -> pd.DataFrame:
-    """Adjust the p-values and intervals of one family. Comparisons that could not be made do not count.
+def adjusted(tests: pd.DataFrame, families: NDArray, adjust: str, level: float) -> pd.DataFrame:
+    """Adjust the p-values and intervals within each family. Comparisons that could not be made do not count."""
+    estimate, error, df, t, p, low, high = (tests[name].to_numpy(copy=True) for name in _COLUMNS)
+    for family in () if adjust == "none" else np.unique(families):
+        made = np.flatnonzero((families == family) & ~np.isnan(p))
+        if len(made) > 1:
+            p[made], critical = _within_family(p[made], abs(t[made]), df[made], adjust, 1 - level)
+            low[made], high[made] = estimate[made] + np.outer([-1, 1], critical * error[made])
+    return tests.assign(p_value=np.minimum(p, 1), conf_low=low, conf_high=high)
 
-    Holm's method has no intervals of its own, so it takes Bonferroni's.
-    """
-    made = tests[tests["p_value"].notna()]
-    size, p, df = len(made), made["p_value"].to_numpy(), made["df"].to_numpy()
-    if size < 2 or adjust == "none":
-        return tests
-    critical = -special.stdtrit(df, (1 - level) / (2 * size))
+
+def _within_family(p: Vector, t: Vector, df: Vector, adjust: str, alpha: float) -> tuple[Vector, Vector]:
+    """The adjusted p-values and critical values. Holm's method has none of the latter, so it takes Bonferroni's."""
+    size = len(p)
+    critical = -special.stdtrit(df, alpha / (2 * size))
     if adjust == "tukey":
         means = (1 + np.sqrt(1 + 8 * size)) / 2
-        p = tukey_tail(made["statistic"].abs().to_numpy(), means, df)
-        critical = _tukey_critical(1 - level, means, df, critical)
-    elif adjust == "holm":
+        return tukey_tail(t, means, df), _tukey_critical(alpha, means, df, critical)
+    if adjust == "holm":
         order = np.argsort(p)
-        p = np.maximum.accumulate(p[order] * np.arange(size, 0, -1))[np.argsort(order)]
-    else:
-        p = p * size
-    tests, margin = tests.copy(), critical * made["std_error"]
-    changed = np.column_stack([np.minimum(p, 1), made["estimate"] - margin, made["estimate"] + margin])
-    tests.loc[made.index, ["p_value", "conf_low", "conf_high"]] = changed
-    return tests
+        return np.maximum.accumulate(p[order] * np.arange(size, 0, -1))[np.argsort(order)], critical
+    return p * size, critical
 
 
 def tukey_tail(t: Vector, means: float, df: Vector) -> Vector:

@@ -29,7 +29,10 @@ def fixed_within(small: Model, large: Model) -> bool:
     """Whether the fixed effects of `large` can imitate those of `small`, and make up any difference in offsets."""
     shift = small.design.offset - large.design.offset
     shift[abs(shift) < 1e-12 * abs(small.design.offset)] = 0
-    return _spans(large.design.x, np.vstack([small.design.x, shift]))
+    shared = dict(zip(large.design.columns, large.design.x, strict=True))
+    columns = zip(small.design.columns, small.design.x, strict=True)
+    others = [x for name, x in columns if not np.array_equal(x, shared.get(name, ()))] + [shift] * bool(shift.any())
+    return not others or _spans(large.design.x, np.array(others))
 
 
 def random_within(small: Model, large: Model) -> bool:

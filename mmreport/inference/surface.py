@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import cast
 
 import numpy as np
+from scipy.linalg import lapack
 
 from mmreport.core.gaussian import Gaussian
 from mmreport.core.search import Point
@@ -77,12 +78,14 @@ class Surface:
         return [term.position for term in self.fitted.problem.terms].index(position)
 
     def error_directions(self) -> Matrix:
-        """Independent moves of one standard error from the origin, one to a row, leaving out those that are flat."""
-        hessian = self.exactly(self.origin.x).curvature
+        """Independent moves of one standard error in all but β, one to a row, leaving out those that are flat."""
+        hessian, p = self.exactly(self.origin.x).curvature, self.coefficients
         scale = 1 / np.sqrt(np.maximum(hessian.diagonal(), 1e-8 / self.origin.scale**2))
         values, axes = np.linalg.eigh(hessian * scale * scale[:, None])
         curved = values > 1e-6
-        return axes.T[curved] * scale * np.sqrt(2 / values[curved])[:, None]
+        moves = axes.T[curved] * scale * np.sqrt(2 / values[curved])[:, None]
+        # The triangle gives the same covariance, with no more moves than there are parameters beside β.
+        return np.pad(np.linalg.qr(moves[:, p:], mode="r"), ((0, 0), (p, 0)))
 
     def lambdas(self, x: Vector) -> list[Matrix]:
         """Each term's Λ at `x`, with no evaluation."""
@@ -139,22 +142,23 @@ class GaussianSurface(Surface):
 
         # The chain rule, from relative to absolute θ.
         shrink, slope = np.exp(-x[p] * self.proportional), point.gradient[at:] * self.proportional
-        jacobian = np.eye(size)
-        jacobian[at:] *= shrink[:, None]
-        jacobian[at:, p] = -profiled.x * self.proportional
-        curvature = jacobian.T @ point.curvature @ jacobian
+        jacobian, curvature = np.diag(np.append(1.0, shrink)), point.curvature  # β is left as it is
+        jacobian[1:, 0] = -profiled.x * self.proportional
+        curvature[p:] = jacobian.T @ curvature[p:]
+        curvature[:, p:] = curvature[:, p:] @ jacobian
         curvature[p, p] += slope @ profiled.x
         curvature[p, at:] -= shrink * slope
         curvature[at:, p] -= shrink * slope
         point.scale[at:] /= shrink
-        return Point(x, value, point.gradient @ jacobian, curvature, point.scale)
+        point.gradient[p:] = point.gradient[p:] @ jacobian
+        return point._replace(x=x, value=value)
 
     def _add_excess(self, point: Point) -> float:
         """Add the derivatives of the cost of leaving β̂ and σ̂, and return that cost."""
         gaussian, p, x = self.objective, self.coefficients, point.x
         dof, sigma = gaussian.misfit, self.unit * math.exp(self.log_sigma(x))
         ratio, root = (gaussian.scale / sigma) ** 2, gaussian.root[:p, :p]
-        r, to_errors = math.sqrt(dof * ratio), np.linalg.inv(root.T) / sigma
+        r, to_errors = math.sqrt(dof * ratio), precision_root(gaussian)[:p, :p].T / sigma
         u = to_errors @ (gaussian.beta[:p] - self.unit * x[:p])
 
         moves = np.zeros((len(x), p + 1))  # of −u and −log ρ, with each parameter
@@ -172,6 +176,11 @@ class GaussianSurface(Surface):
         point.curvature[:] += moves * np.append(np.full(p, 2.0), dof * ratio * (not gaussian.known)) @ moves.T
         point.scale[:p] = np.sqrt(dof * np.square(root).sum(axis=0))
         return float(u @ u) + dof * (ratio - 1 - math.log(ratio))
+
+
+def precision_root(gaussian: Gaussian) -> Matrix:
+    """The lower Cholesky factor of XᵀV⁻¹X at the last point."""
+    return lapack.dtrtri(gaussian.root, lower=True)[0][:-1, :-1]
 
 
 def obstacle(fitted: Fitted) -> str | None:

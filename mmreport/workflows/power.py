@@ -12,7 +12,7 @@ from scipy import special
 
 from mmreport.data.table import suggest
 from mmreport.errors import ModelError, whole_number
-from mmreport.inference.anova import anova
+from mmreport.inference.anova import term_tests
 from mmreport.inference.engine import is_gaussian, problem_for
 from mmreport.inference.record import Fitted
 from mmreport.model import Model
@@ -135,7 +135,7 @@ class _Trial:
         fitted = Fitted.search(model, self.scenario.method, self.problem, with_vcov=True)
         if not fitted.converged:
             raise ModelError("The fit is separated." if fitted.unbounded else "The fit did not converge.")
-        p_value = float(anova(fitted)["p_value"][self.term])
+        p_value = float(term_tests(fitted, [model.terms[self.term]])[0].p_value)
         if np.isnan(p_value):
             raise ModelError(f"{self.term} cannot be tested in this design.")
         return p_value, fitted.singular

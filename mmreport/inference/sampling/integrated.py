@@ -14,6 +14,7 @@ from mmreport.core.views import Matrix, Vector
 from mmreport.inference.engine import Method, objective_for
 from mmreport.inference.record import Fitted
 from mmreport.inference.sampling.coordinates import Values
+from mmreport.inference.surface import precision_root
 
 
 class Exact(Gaussian):
@@ -35,7 +36,7 @@ class Exact(Gaussian):
     def log_density(self, values: Values, latent: Vector) -> tuple[float, Values, Vector]:
         """The log-likelihood, with its derivatives in the parameters and in the latent values, of which it has none."""
         profiled, sigma, lambdas = self._go_to(values)
-        to_errors = np.linalg.inv(self.root[:-1, :-1]) / sigma
+        to_errors = precision_root(self) / sigma
         u = (self.beta - values.beta) @ to_errors  # β's distance from its best value, in standard errors
         r = math.sqrt(self.misfit) * self.scale / sigma  # the penalised residuals' length
         away = float(u @ u)
