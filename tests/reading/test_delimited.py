@@ -29,8 +29,11 @@ def test_dialects_and_encodings(save, sep, decimal, encoding):
         pd.testing.assert_frame_equal(mm.read_table(save(pack(text.encode(encoding)))), BIRDS)
 
 
+NUMBERS = st.floats(allow_nan=False).filter(lambda x: x not in MISSING_CODES)  # those are refused
+
+
 @settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.lists(st.floats(allow_nan=False).filter(lambda x: x not in MISSING_CODES), min_size=1, max_size=8, unique=True))
+@given(st.lists(NUMBERS, min_size=1, max_size=8, unique=True))
 def test_numbers_are_read_exactly(tmp_path_factory, numbers):
     path = tmp_path_factory.mktemp("numbers") / "x.csv"
     path.write_text("\n".join(["x", *map(repr, numbers)]))
