@@ -1,7 +1,7 @@
 """The errors and warnings that mmreport raises."""
 
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -40,9 +40,25 @@ def whole_number(value: Any, subject: str, least: int = 1) -> int:
     return int(value)
 
 
+def confidence_level(level: Any) -> float:
+    """Return a confidence level, or refuse it."""
+    return _share(level, "The confidence level", 0.95)
+
+
+def significance_level(alpha: Any) -> float:
+    """Return the level of a test, or refuse it."""
+    return _share(alpha, "alpha", 0.05)
+
+
+def _share(value: Any, subject: str, example: float) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ModelError(f"{subject} must lie between 0 and 1, such as {example}, not {value!r}.")
+    return float(value)
+
+
 def one_of(value: Any, choices: Sequence[Any], option: str) -> Any:
     """Return the value of an option, or refuse it with a list of the choices."""
     if not isinstance(value, str | Integral) or value not in choices:
-        given = f"a {type(value).__name__}" if "\n" in repr(value) else repr(value)
-        raise ModelError(f"{option} must be {', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}, not {given}.")
+        listed = f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}"
+        raise ModelError(f"{option} must be {listed}, not {value!r:.60}.")
     return value

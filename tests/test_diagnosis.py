@@ -42,6 +42,14 @@ def test_a_true_singularity():
     assert "variance of Intercept between levels of Batch" in " ".join(str(found).split())
 
 
+def test_a_default_fit_is_not_compared_with_itself():
+    found = mm.diagnose(mm.fit(INTERCEPT, mm.dataset("warblers"), "poisson"))
+    assert found.verdict == "sound"
+    assert "convergence is certified" in found.paragraph
+    assert not any(words in " ".join(str(found).split()) for words in ("first fitted", "agreed", "beside"))
+    assert "procedure=mm.Classic()" in str(found)
+
+
 def test_a_false_warning():
     found = mm.diagnose(classic(INTERCEPT, mm.dataset("warblers")))
     assert (found.verdict, found.suspects) == ("false_warning", ["year", "dist"])

@@ -9,6 +9,7 @@ from mmreport.inference.influence import Influence, influence, leverage
 from mmreport.inference.quantiles import SEED, simulated_residuals
 from mmreport.inference.record import Fitted
 from mmreport.inference.residual_tests import residual_tests
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.present.checks import Checks
 from mmreport.present.components import PCA
 from mmreport.replicate import Progress
@@ -53,7 +54,7 @@ class Checking(Fitted):
         DataFrame
             By test: `observed`, `expected`, a two-sided `p_value`, and a `note` where the test does not apply.
         """
-        return residual_tests(self, seed)
+        return ResultFrame(residual_tests(self, seed))
 
     def leverage(self) -> pd.Series:
         """How far each row's fitted value follows its own response, from 0 to 1."""

@@ -10,6 +10,7 @@ from mmreport.inference.forecast import predict_intervals
 from mmreport.inference.grid import Names
 from mmreport.inference.means import At
 from mmreport.inference.record import Fitted
+from mmreport.inference.result_frame import ResultFrame
 
 
 class Means(Fitted):
@@ -69,6 +70,7 @@ class Means(Fitted):
         by: Names = None,
         at: At = None,
         slope: str | None = None,
+        reverse: bool = False,
         adjust: str = "tukey",
         scale: str | None = None,
         df: str = "satterthwaite",
@@ -82,6 +84,9 @@ class Means(Fitted):
             As in `marginal_means`. Pairs are formed, and adjusted for, within each combination of `by`.
         slope : str, optional
             A covariate whose slopes are compared instead of the means.
+        reverse : bool
+            Whether to compare each later level with the earlier one, as a coefficient does with the first level. By
+            default the earlier comes first, as in emmeans.
         adjust : {"tukey", "holm", "bonferroni", "none"}
             For both p-values and intervals. Holm's method takes Bonferroni's intervals.
         scale : {"response", "link", "difference"}, optional
@@ -93,7 +98,9 @@ class Means(Fitted):
         DataFrame
             The `by` predictors, `contrast`, the columns of `coef_table`, and `status`.
         """
-        return means.pairwise(self, of, by=by, at=at, slope=slope, adjust=adjust, scale=scale, df=df, level=level).frame
+        return means.pairwise(
+            self, of, by=by, at=at, slope=slope, reverse=reverse, adjust=adjust, scale=scale, df=df, level=level
+        ).frame
 
     def predict_intervals(
         self,
@@ -127,7 +134,7 @@ class Means(Fitted):
             Indexed like the rows given, on the response scale: `estimate`, `std_error`, `conf_low`, `conf_high`,
             `pred_low`, `pred_high`, and whether the row is in a `new_group`.
         """
-        return predict_intervals(self, newdata, random, level, weights, trials, memberships)
+        return ResultFrame(predict_intervals(self, newdata, random, level, weights, trials, memberships))
 
     def variance_partition(self, *, offset: float = 0.0) -> pd.DataFrame:
         """Split the variance on the scale of the link among the fixed effects, each grouping factor and the residual.

@@ -10,6 +10,7 @@ from mmreport.inference.coefficients import coef_table
 from mmreport.inference.deletions import drop1
 from mmreport.inference.hypotheses import linear_test
 from mmreport.inference.record import Fitted
+from mmreport.inference.result_frame import ResultFrame
 
 
 class Testing(Fitted):
@@ -31,7 +32,7 @@ class Testing(Fitted):
         DataFrame
             By coefficient: `estimate`, `std_error`, `df`, `statistic`, `p_value`, `conf_low`, `conf_high`.
         """
-        return coef_table(self, level, df)
+        return ResultFrame(coef_table(self, level, df))
 
     def anova(self, type: int = 3, df: str = "satterthwaite") -> pd.DataFrame:
         """Test each fixed term, whatever its contrasts.
@@ -52,7 +53,7 @@ class Testing(Fitted):
         """
         if isinstance(type, Fitted):
             raise ModelError("anova tests the terms of one fit. To compare fits, call mm.compare(first, second).")
-        return anova(self, type, df)
+        return ResultFrame(anova(self, type, df))
 
     def test(
         self, hypothesis: Any, rhs: Any = None, *, joint: bool = True, df: str = "satterthwaite", level: float = 0.95
@@ -71,7 +72,7 @@ class Testing(Fitted):
         df, level
             As in `coef_table`.
         """
-        return linear_test(self, hypothesis, rhs, df, joint, level)
+        return ResultFrame(linear_test(self, hypothesis, rhs, df, joint, level))
 
     def drop1(self) -> pd.DataFrame:
         """Test each fixed term that no interaction contains, by refitting without it by maximum likelihood.
@@ -82,4 +83,4 @@ class Testing(Fitted):
             By term: the likelihood-ratio `statistic`, `df`, `p_value`; the `aic_change` and `bic_change` that
             dropping it brings; and whether both fits `converged`.
         """
-        return drop1(self)
+        return ResultFrame(drop1(self))

@@ -12,6 +12,7 @@ from mmreport.inference.parameters import Selection
 from mmreport.inference.process_estimates import process_table
 from mmreport.inference.profile import Profile, profile
 from mmreport.inference.record import Fitted
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.replicate import Progress
 
 if TYPE_CHECKING:
@@ -53,7 +54,8 @@ class Uncertainty(Fitted):
             By parameter: `kind`, `group`, `term`, `term2`, `estimate`, `conf_low`, `conf_high` and `method`; for the
             bootstrap also the numbers of `draws` and of refits that `failed`.
         """
-        return confint(self, method, level, parameters, reml=reml, n=n, seed=seed, workers=workers, progress=progress)
+        found = confint(self, method, level, parameters, reml=reml, n=n, seed=seed, workers=workers, progress=progress)
+        return ResultFrame(found)
 
     def profile(
         self, parameters: Selection = None, *, level: float = 0.99, reml: bool = False, progress: Progress = None
@@ -139,4 +141,4 @@ class Uncertainty(Fitted):
     @cached_property
     def gp(self) -> pd.DataFrame:
         """By Gaussian process: `sd`, `length_scale` and `relative_length_scale`, with limits `_low` and `_high`."""
-        return process_table(self)
+        return ResultFrame(process_table(self))

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from mmreport.core.views import Vector
-from mmreport.errors import ModelError, whole_number
+from mmreport.errors import ModelError, confidence_level, whole_number
 from mmreport.inference.parameters import parameters_of, refuse_separated, values_of
 from mmreport.inference.prediction import draw_responses, linear_predictor
-from mmreport.inference.profile import normal_quantile
 from mmreport.inference.record import Fitted
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.replicate import Progress, repeat
 
 
@@ -57,10 +57,10 @@ class Bootstrap:
 
         `draws` counts the refits in which the value is defined. A correlation is not where an SD is zero.
         """
-        normal_quantile(level)
+        confidence_level(level)
         low, high = (self.draws.quantile((1 + side * level) / 2) for side in (-1, 1))
         spread = {"estimate": self.estimate, "bias": self.draws.mean() - self.estimate, "std_error": self.draws.std()}
-        return pd.DataFrame(spread | {"conf_low": low, "conf_high": high, "draws": self.draws.count()})
+        return ResultFrame(spread | {"conf_low": low, "conf_high": high, "draws": self.draws.count()})
 
     def __repr__(self) -> str:
         heading = f"Parametric bootstrap: {self.n:,} draws, {self.failed:,} failed, {self.singular:,} singular"

@@ -1,6 +1,5 @@
 """Wald tests of linear combinations of the whitened coefficients, with their degrees of freedom."""
 
-from numbers import Real
 from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
@@ -12,7 +11,7 @@ from scipy import special
 from mmreport.core.gaussian import Gaussian
 from mmreport.core.uncertainty import Wobble, expected_wobble, wobble
 from mmreport.core.views import Matrix, Vector
-from mmreport.errors import ModelError, one_of
+from mmreport.errors import ModelError, confidence_level, one_of
 from mmreport.inference.engine import is_gaussian
 from mmreport.inference.record import Fitted
 
@@ -75,15 +74,9 @@ def is_unbounded(fitted: Fitted, rows: Matrix) -> NDArray[np.bool_]:
     return np.linalg.norm(rows @ fitted.optimum.unbounded.T, axis=1) > 1e-6 * np.linalg.norm(rows, axis=1)
 
 
-def check_level(level: Any) -> None:
-    """Refuse a confidence level that is not a share."""
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise ModelError(f"The confidence level must lie between 0 and 1, such as 0.95, not {level!r}.")
-
-
 def t_tests(fitted: Fitted, rows: Matrix, estimate: Vector, method: str, level: float, null: Any = 0.0) -> pd.DataFrame:
     """Test estimates against `null`, given their derivatives in the whitened coefficients, one to a row."""
-    check_level(level)
+    confidence_level(level)
     found, unbounded = wobble_of(fitted, method), is_unbounded(fitted, rows)
     error, df = np.sqrt(np.where(unbounded, np.inf, _variances(found.adjusted, rows))), satterthwaite(found, rows)
     with np.errstate(invalid="ignore", divide="ignore"):  # the model may fix a combination at zero

@@ -13,12 +13,11 @@ from scipy import special
 
 from mmreport.core.gaussian import Gaussian
 from mmreport.core.views import Matrix, Vector
-from mmreport.errors import ModelError
+from mmreport.errors import ModelError, confidence_level
 from mmreport.inference.engine import is_gaussian
 from mmreport.inference.parameters import refuse_separated
-from mmreport.inference.prediction import linear_predictor
+from mmreport.inference.prediction import linear_predictor, rows_to_predict
 from mmreport.inference.predictive import quantiles
-from mmreport.inference.profile import normal_quantile
 from mmreport.inference.record import Fitted
 from mmreport.inference.spread import predictor_variances
 from mmreport.inference.surface import GaussianSurface, Surface, surface_for
@@ -41,12 +40,9 @@ def predict_intervals(
 ) -> pd.DataFrame:
     """Tabulate each row's predicted mean with both kinds of interval."""
     model = fitted.model
-    normal_quantile(level)
+    confidence_level(level)
     refuse_separated(fitted, "predictions have no standard errors")
-    if newdata is None:
-        design, index, complete = model.design, model.index, np.ones(fitted.nobs, bool)
-    else:
-        design, index, complete = model.design_for(newdata, groups=random, memberships=memberships)
+    design, index, complete = rows_to_predict(model, newdata, random, memberships)
     sizes = response_sizes(model, weights, trials, len(index), own=newdata is None)[complete]
     columns = intervals_for(fitted, design, random, level, sizes)
     values, new_group = np.full((len(index), len(columns)), np.nan), np.zeros(len(index), bool)

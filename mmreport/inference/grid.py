@@ -52,10 +52,19 @@ class Grid:
         inside = {v.name: v.sources for term in self.model.terms.values() for v in term.variables}
         if isinstance(name, str) and (name in self.values or len(inside.get(name, ())) == 1):
             return name if name in self.values else inside[name][0]
-        raise ModelError(
-            f"{name!r} is not among the fixed predictors.{suggest(str(name), list(self.values))} "
-            f"They are: {', '.join(self.values) or 'none'}. Give several as a list."
-        )
+        raise ModelError(f"{name!r} is not among the fixed predictors.{self._remedy(str(name))}")
+
+    def _remedy(self, name: str) -> str:
+        for term in self.model.design.random:
+            if term.process and name in (term.group, *term.process.inputs):
+                return (
+                    f" Marginal means hold {term.group} at zero. For its curve, give fit.predict_intervals() a table "
+                    "of positions, or draw it with mm.plots.process()."
+                )
+            if name == term.group:
+                return " It is a grouping factor: fit.predict() gives its levels' means, and fit.ranef their effects."
+        listed = f" They are: {', '.join(self.values)}. Give several as a list."
+        return suggest(name, list(self.values)) + listed if self.values else " The model has none."
 
     def columns(self, names: Names) -> list[str]:
         """The columns that no name, one or several stand for."""

@@ -13,6 +13,7 @@ from mmreport.errors import ModelError, whole_number
 from mmreport.inference.engine import is_gaussian, problem_for
 from mmreport.inference.posterior import evaluate_rows
 from mmreport.inference.record import Fitted
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.inference.spread import as_given, predictor_variances
 from mmreport.model.design import RandomTerm
 from mmreport.model.resampling import grouping_factors, grouping_term, is_nested, take_rows
@@ -92,7 +93,7 @@ def influence(
         shifts[level] = outcome.value if outcome.error is None else np.nan
     columns = {"rows": np.bincount(term.codes), "cooks_distance": _distances(fitted, shifts)}
     index, standardised = pd.Index(term.levels, name=term.group), shifts @ fitted.to_user / np.diag(fitted.vcov) ** 0.5
-    levels = pd.DataFrame(columns | {"method": methods, "error": errors}, index)
+    levels = ResultFrame(columns | {"method": methods, "error": errors}, index)
     return Influence(term.group, levels, pd.DataFrame(standardised, index, fitted.fixef.index))
 
 

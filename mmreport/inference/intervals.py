@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from mmreport.errors import ModelError
+from mmreport.errors import ModelError, one_of
 from mmreport.inference.bootstrap import bootstrap
 from mmreport.inference.engine import is_gaussian
 from mmreport.inference.parameters import Parameter, Selection, interval_table, select
@@ -32,8 +32,7 @@ def confint(
 ) -> pd.DataFrame:
     """Tabulate the chosen parameters with their limits, and the method behind each."""
     z, chosen = normal_quantile(level), select(fitted, parameters)
-    if (method := str(method).lower()) not in METHODS:
-        raise ModelError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    method = one_of(str(method).lower(), METHODS, "method")
     if n is not None and method != "bootstrap":
         raise ModelError('n is the number of bootstrap draws. Add method="bootstrap", or leave n out.')
     if reml and method != "profile":

@@ -17,6 +17,7 @@ from mmreport.inference.engine import is_gaussian
 from mmreport.inference.grid import MOST_ENTRIES, Grid, Names
 from mmreport.inference.multiplicity import ADJUSTMENTS, adjusted
 from mmreport.inference.record import Fitted
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.model.formula import parse_formula
 from mmreport.model.links import LINKS, Link
 
@@ -60,7 +61,8 @@ class Margins:
     @property
     def frame(self) -> pd.DataFrame:
         """Both parts together. A predictor that is named like a column of results gets an underscore."""
-        return pd.concat([self.labels.rename(columns=lambda n: n + "_" * (n in self.values)), self.values], axis=1)
+        labels = self.labels.rename(columns=lambda name: name + "_" * (name in self.values))
+        return ResultFrame(pd.concat([labels, self.values], axis=1))
 
 
 class _Linear(NamedTuple):
@@ -117,6 +119,7 @@ def pairwise(
     by: Names = None,
     at: At = None,
     slope: str | None = None,
+    reverse: bool = False,
     adjust: str = "tukey",
     scale: str | None = None,
     df: str = SATTERTHWAITE,
@@ -127,6 +130,8 @@ def pairwise(
     adjust, method, link = one_of(adjust, ADJUSTMENTS, "adjust"), df_method(fitted, df), response_link(fitted)
     grid, of, by = _lay_out(fitted, of, by, at)
     pairs, first, second = _pairs(grid, of, by)
+    if reverse:
+        pairs, first, second = tuple((b, a) for a, b in pairs), second, first
     if slope:
         slope, scale = grid.column(slope), "link" if scale == "link" else "response"
         cells = _slopes(fitted, grid, by + of, slope, scale)

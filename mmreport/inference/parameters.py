@@ -13,6 +13,7 @@ from mmreport.data.table import suggest
 from mmreport.errors import ModelError
 from mmreport.inference.engine import is_gaussian
 from mmreport.inference.record import Fitted
+from mmreport.model.process import Process
 
 Selection = str | Iterable[str] | None
 
@@ -53,7 +54,7 @@ def parameters_of(fitted: Fitted) -> list[Parameter]:
         for (i, a), (j, b) in () if term.independent else combinations(enumerate(effects), 2):
             found.append(Parameter(f"cor({a}, {b} | {group})", "correlation", group, a, b, position, (i, j)))
         if process := term.process:
-            for i, along in enumerate([", ".join(process.inputs)] if process.settings.iso else process.inputs):
+            for i, along in enumerate(length_names(process)):
                 found.append(
                     Parameter(f"length_scale({along} | {group})", "length_scale", group, along, None, position, (i,))
                 )
@@ -62,6 +63,11 @@ def parameters_of(fitted: Fitted) -> list[Parameter]:
     elif fitted.shape is not None:
         found.append(Parameter("(shape)" if "shape" in names else "shape", "shape"))
     return found
+
+
+def length_names(process: Process) -> Sequence[str]:
+    """What each of a process's length scales runs along."""
+    return [", ".join(process.inputs)] if process.settings.iso else process.inputs
 
 
 def values_of(fitted: Fitted) -> Vector:

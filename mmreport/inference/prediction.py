@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mmreport.core.views import Matrix, Vector
-from mmreport.errors import ModelError, whole_number
+from mmreport.data.reading import as_table
+from mmreport.data.table import Table, suggest
+from mmreport.errors import ModelError, one_of, whole_number
 from mmreport.inference.effects import Effects
 from mmreport.model import Family, Model
 from mmreport.model.design import Design, RandomTerm
+from mmreport.model.formula import parse_formula
+from mmreport.replicate.repetition import generator
 
 
 def linear_predictor(design: Design, coefficients: Vector, effects: Sequence[Effects]) -> Vector:
@@ -21,14 +26,38 @@ def linear_predictor(design: Design, coefficients: Vector, effects: Sequence[Eff
     return eta
 
 
+def rows_to_predict(
+    model: Model, newdata: Any, random: bool, memberships: Any, *, terms: bool = True
+) -> tuple[Design, pd.Index, NDArray[np.bool_]]:
+    """As `Model.design_for`, or the fitted rows without `newdata`. Unless `random`, every group is unseen.
+
+    `terms` says whether the random terms are needed even so, for their variances.
+    """
+    if newdata is None:
+        return model.design, model.index, np.ones(len(model.y), bool)
+    table = as_table(newdata)
+    if random:
+        _require_groups(model, table, memberships)
+    return model.design_for(table, random or terms, groups=random, memberships=memberships)
+
+
+def _require_groups(model: Model, table: Table, memberships: Any) -> None:
+    formula = parse_formula(model.formula)
+    for name, role in formula.predictor_uses:
+        given = name in table.names or (role == "members" and memberships is not None)
+        if not given and (name, role) not in formula.effect_uses:
+            weights = ", pass the new rows' weights as memberships=" * (role == "members")
+            raise ModelError(
+                f"The table has no column {name!r}, so the groups of its rows are unknown.{suggest(name, table.names)} "
+                f"Add the column{weights}, or predict for a typical group with random=False."
+            )
+
+
 def predict(
     model: Model, coefficients: Vector, effects: Sequence[Effects], newdata: Any, memberships: Any = None
 ) -> pd.Series:
     """The mean response of new rows, or of the fitted ones."""
-    if newdata is None:
-        design, index, complete = model.design, model.index, np.ones(len(model.y), bool)
-    else:
-        design, index, complete = model.design_for(newdata, bool(effects), memberships=memberships)
+    design, index, complete = rows_to_predict(model, newdata, bool(effects), memberships, terms=False)
     mean = np.full(len(index), np.nan)
     mean[complete] = model.family.link.inverse(linear_predictor(design, coefficients, effects))
     return pd.Series(mean, index, name="predicted")
@@ -38,12 +67,10 @@ def residuals(model: Model, fitted: pd.Series, kind: str, dispersion: float) -> 
     """Residuals as lme4 defines them."""
     y, mean, weights = model.y / model.trials, fitted.to_numpy(), model.weights * model.trials
     values = y - mean
-    if kind == "pearson":
+    if one_of(kind, ("response", "pearson", "deviance"), "kind") == "pearson":
         values *= np.sqrt(weights / np.maximum(model.family.variance(mean, dispersion), 1e-300))
     elif kind == "deviance":
         values = np.sign(values) * np.sqrt(weights * model.family.deviance(y, mean, dispersion))
-    elif kind != "response":
-        raise ModelError(f"Unknown kind of residual {kind!r}. Choose from response, pearson, deviance.")
     return pd.Series(values, fitted.index, name="residual")
 
 
@@ -78,7 +105,7 @@ def draw_responses(
     To the `known` part of the linear predictor each term adds effects whose covariance is ``factor @ factor.T``,
     independently for each level unless a root of their correlation is given too.
     """
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     draws = np.empty((whole_number(n, "The number of responses to simulate"), len(known)))
     for draw in draws:
         eta = known.copy()

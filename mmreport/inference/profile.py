@@ -5,12 +5,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 from scipy import special
 
 from mmreport.core.threads import blas_threads
-from mmreport.errors import ConvergenceWarning, ModelError
+from mmreport.errors import ConvergenceWarning, ModelError, confidence_level
 from mmreport.inference.parameters import Parameter, Selection, select
 from mmreport.inference.record import Fitted
 from mmreport.inference.slices import Slice, Station, slice_for
@@ -26,9 +25,7 @@ _HIGHER = 0.01  # a fall in deviance that shows another maximum
 
 def normal_quantile(level: float) -> float:
     """The number of standard errors in half an interval."""
-    if isinstance(level, bool) or not isinstance(level, float | np.floating) or not 0 < level < 1:
-        raise ModelError(f"The confidence level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return float(special.ndtri((1 + level) / 2))
+    return float(special.ndtri((1 + confidence_level(level)) / 2))
 
 
 def _zeta(station: Station) -> float:

@@ -64,7 +64,7 @@ def _view(fitted: Fitted, grid: Grid, number: int, of: str, by: str | None = Non
     elif math.prod(len(at.get(name, grid.values[name])) for name in names) <= _MOST_ROWS:
         tables.append(partial(_means, fitted, of, by, at, f"means-{number}"))
     if not by and 2 < levels <= _MOST_COMPARED:
-        tables.append(partial(margins.pairwise_table, fitted, of, label=f"pairs-{number}"))
+        tables.append(partial(margins.pairwise_table, fitted, of, reverse=True, label=f"pairs-{number}"))
     subject = join(map(code, names))
     plot = attempt(f"The plot for {subject}", lambda: Illustration(effects(fitted, of, by), f"effect-{number}"))
     return Stack([*(attempt(f"A table for {subject}", table) for table in tables), plot])

@@ -132,7 +132,9 @@ def influence_method(found: Influence) -> str:
     levels, failures = len(found.levels), found.levels["error"].dropna()
     if not found.refits:
         return "The shifts are one-step approximations that hold the variances fixed; no model was refitted."
-    failed = f"{count(found.failed)} failed" if found.failed else "none failed"
+    failed = f"{count(found.failed) if found.failed else 'none'} failed"
+    if found.refits == 1:
+        failed = "that refit failed" if found.failed else "that refit converged"
     if found.failed:
         first = failures.iloc[0].removeprefix("ModelError: ").rstrip(".").replace("Without this level, ", "")
         failed += f" (without {code(label_text(failures.index[0]))}, {first})"

@@ -104,6 +104,11 @@ def root_seed(seed: Any) -> int:
     return int(seed)
 
 
+def generator(seed: Any) -> np.random.Generator:
+    """The generator that was given, or a new one from a seed."""
+    return seed if isinstance(seed, np.random.Generator) else np.random.default_rng(root_seed(seed))
+
+
 def stream(root: int, *key: int) -> np.random.Generator:
     """The random stream with the given key, which is independent of every other."""
     return np.random.Generator(np.random.PCG64(np.random.SeedSequence(root, spawn_key=key)))

@@ -13,6 +13,7 @@ from mmreport.inference.deletions import by_maximum_likelihood, likelihood_ratio
 from mmreport.inference.engine import is_gaussian
 from mmreport.inference.nesting import fixed_within, is_nested, random_within
 from mmreport.inference.record import Fitted
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.replicate import Progress, repeat
 from mmreport.replicate.repetition import root_seed
 
@@ -87,7 +88,7 @@ def compare(
                 row |= _bootstrap(small, fit, draws, seed=root, workers=workers, progress=progress)
         rows.append(row)
     columns = _COLUMNS + ["p_bootstrap", "draws", "failed"] * bool(draws)
-    table = pd.DataFrame(rows, pd.Index(list(models), name="model"), columns)
+    table = ResultFrame(rows, pd.Index(list(models), name="model"), columns)
     table.attrs = {"reml": restricted, "refitted": not restricted and any(fit.reml for fit in fits), "seed": root}
     return table
 

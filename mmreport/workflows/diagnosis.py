@@ -9,6 +9,7 @@ import pandas as pd
 from mmreport.errors import ModelError
 from mmreport.fitting import Fit
 from mmreport.inference.classic import StoppedError
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.present.text import Block, Text
 from mmreport.workflows.diagnosis_text import account, paragraph
 from mmreport.workflows.recoding import Recoding, predictor_table, rank_suspects, recode
@@ -70,7 +71,7 @@ class Diagnosis(Block):
                 "certified_std_error": certified_error,
                 "error_ratio": error / certified_error,
             }
-        return pd.DataFrame(columns)
+        return ResultFrame(columns)
 
     @property
     def wrong_errors(self) -> tuple[str, ...]:

@@ -19,11 +19,17 @@ _HEADLINES = {
     "sound": "The fit is at the maximum, and its standard errors are the certified fit's.",
     "no_maximum": "This model has no maximum that can be certified, so no optimiser will help.",
 }
+_CERTIFICATE = (
+    "The model was fitted with exact derivatives (mmreport). Its convergence is certified: neither a further step nor "
+    "added variance would raise the likelihood."
+)
 _HEADINGS = ["Estimate", "Certified", "SE", "Certified SE", "SE ratio"]
 
 
 def account(found: "Diagnosis") -> Block:
     """The verdict, the messages, the evidence, the cause, the remedy and the paragraph to report."""
+    if found.fit is found.certified:
+        return _own_account(found)
     numbers = found.differences.drop(columns="shift").set_axis(_HEADINGS, axis=1).rename_axis("Term")
     formats = dict.fromkeys(_HEADINGS, lambda x: significant(x, 4)) | {"SE ratio": fixed}
     source = "lme4's procedure" if found.fit.classic else "The fit"
@@ -40,6 +46,18 @@ def account(found: "Diagnosis") -> Block:
     return Stack(blocks)
 
 
+def _own_account(found: "Diagnosis") -> Block:
+    """A certified fit has nothing to be compared with."""
+    verdict = _HEADLINES["singular"] if found.verdict == "singular" else "The fit is at the maximum."
+    said = [
+        f"Verdict: {verdict}",
+        f"The default fitter certified it, at a log-likelihood of {fixed(found.fit.loglik, 4)}. {_truth(found)}",
+        f"To judge a warning from lme4, fit the model with {code('procedure=mm.Classic()')} and diagnose that fit.",
+        f"To report: {_paragraph(found)}",
+    ]
+    return Stack([Paragraph(Text(text.strip())) for text in said])
+
+
 def paragraph(found: "Diagnosis") -> Text:
     """What to write in a paper's methods."""
     return Text(_paragraph(found))
@@ -48,31 +66,32 @@ def paragraph(found: "Diagnosis") -> Text:
 def _paragraph(found: "Diagnosis") -> str:
     if found.verdict == "no_maximum":
         return f"No maximum of the likelihood could be certified, and the estimates are not reported. {_truth(found)}"
-    how = "by lme4's procedure " if found.fit.classic else ""
-    outcome = "raised convergence messages" if found.warnings else "raised no convergence message"
-    first = f"The model was first fitted {how}and {outcome}."
-    check = "It was checked against a fit with exact derivatives (mmreport), whose convergence is certified."
-    cause = (
-        f" The cause was the coding of {code(found.culprit)}."
-        if found.recoded and found.recoded.verdict == "sound"
-        else ""
-    )
+    said = [_CERTIFICATE] if found.fit is found.certified else _comparison(found)
+    if found.certified.singular:
+        said.append("The fit is singular: the data support fewer random effects than the model has.")
+    if found.verdict in ("stalled", "wrong_standard_error"):
+        said.append("The results reported are those of the certified fit.")
+    return " ".join(said)
+
+
+def _comparison(found: "Diagnosis") -> list[str]:
+    if found.fit.classic:
+        outcome = "convergence messages" if found.warnings else "no convergence message"
+        said = [f"The model was first fitted by lme4's procedure and raised {outcome}."]
+    else:
+        said = ["The first search for the maximum did not converge."]
+    said.append("It was checked against a fit with exact derivatives (mmreport), whose convergence is certified.")
     match found.verdict:
         case "stalled":
-            result = (
-                f"The first search had stopped {significant(found.shortfall)} log-likelihood units below the maximum."
-            )
+            gap = significant(found.shortfall)
+            said.append(f"The first search had stopped {gap} log-likelihood units below the maximum.")
         case "wrong_standard_error":
-            result = f"The estimates agreed, but {_wrong_errors(found)}."
+            said.append(f"The estimates agreed, but {_wrong_errors(found)}.")
         case _:
-            result = f"The two agreed to within {_agreement(found)}."
-    singular = (
-        " The fit is singular: the data support fewer random effects than the model has." * found.certified.singular
-    )
-    reported = " The results reported are those of the certified fit." * (
-        found.verdict in ("stalled", "wrong_standard_error")
-    )
-    return f"{first} {check} {result}{cause}{singular}{reported}"
+            said.append(f"The two agreed to within {_agreement(found)}.")
+    if found.culprit and found.recoded and found.recoded.verdict == "sound":
+        said.append(f"The cause was the coding of {code(found.culprit)}.")
+    return said
 
 
 def _agreement(found: "Diagnosis") -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mmreport.data.names import quoted
 from mmreport.errors import ModelError
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.model import Model, RandomTerm, build_model
 from mmreport.model.formula import parse_formula
 from mmreport.model.syntax import without_bars
@@ -33,7 +34,7 @@ def possible_slopes(
     """
     model = _intercept_model(formula, data, groups, family, options)
     rows = [(term.group, *row) for _, term in plain_terms(model) for row in _slopes(model, term)]
-    return pd.DataFrame(rows, columns=["group", "term", "levels", "included", "reason"])
+    return ResultFrame(rows, columns=["group", "term", "levels", "included", "reason"])
 
 
 def maximal_formula(

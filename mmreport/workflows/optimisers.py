@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from mmreport.core.classic.optimisers import OPTIMISERS
-from mmreport.errors import ModelError
+from mmreport.errors import ModelError, one_of
 from mmreport.fitting import Fit
 from mmreport.inference.classic import Classic, StoppedError
 from mmreport.inference.engine import Method
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.present import inline, tables
 from mmreport.present.text import Block, Paragraph, Stack, Text
 from mmreport.workflows.diagnosis import STALLED, WRONG_ERROR, certified_fit
@@ -64,7 +65,7 @@ class AllFit(Block):
         )
         messages = {name: _kinds(fit) for name, fit in self.fits.items()} | self.failures
         parts = [search, self.estimates, self.std_errors.rename(columns="SE({})".format), self.sds]
-        return pd.concat([*parts, pd.Series(messages, name="messages")], axis=1).rename_axis("optimiser")
+        return ResultFrame(pd.concat([*parts, pd.Series(messages, name="messages")], axis=1).rename_axis("optimiser"))
 
     def _by_optimiser(self, rows: dict[str, pd.Series]) -> pd.DataFrame:
         return pd.DataFrame(rows).T.reindex([*self.fits, *self.failures]).rename_axis("optimiser")
@@ -129,8 +130,7 @@ def all_fit(fit: Fit, optimisers: Sequence[str] | None = None, *, start: str = "
     -------
     AllFit
     """
-    if start not in ("independent", "estimates"):
-        raise ModelError(f"start must be 'independent' or 'estimates', not {start!r}.")
+    one_of(start, ("independent", "estimates"), "start")
     names = [optimisers] if isinstance(optimisers, str) else list(optimisers or OPTIMISERS)
     certified, base = certified_fit(fit, "all_fit"), fit.method.procedure or Classic()
     if fit.method.nagq > 1:

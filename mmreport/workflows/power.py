@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from mmreport.data.table import suggest
-from mmreport.errors import ModelError, whole_number
+from mmreport.errors import ModelError, confidence_level, significance_level, whole_number
 from mmreport.inference.anova import term_tests
 from mmreport.inference.engine import is_gaussian, problem_for
 from mmreport.inference.record import Fitted
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.model import Model
 from mmreport.model.resampling import grouping_factors, grouping_term
 from mmreport.present import facts
 from mmreport.present.power import Power
 from mmreport.replicate import Outcome, Progress, repeat
 from mmreport.workflows.scenario import Scenario, from_fit, from_statement
-from mmreport.workflows.stated import stated_number, stated_vector
+from mmreport.workflows.stated import stated_vector
+from mmreport.workflows.summaries import exact_bounds
 
 _MOST_FITS = 10_000_000
 
@@ -82,7 +83,7 @@ def power(
     40
     """
     scenario, n = _scenario(model, data, stated), whole_number(n, "n, the number of simulations,")
-    alpha, level = _share(alpha, "alpha"), _share(level, "level")
+    alpha, level = significance_level(alpha), confidence_level(level)
     columns, group = _columns(scenario.model, term), _group(scenario.model, along)
     names, coefficients = scenario.model.design.columns[columns], scenario.coefficients.copy()
     if effect is not None:
@@ -102,7 +103,7 @@ def power(
     if not repeats.values:
         raise ModelError(f"Every simulated fit failed, most often with {next(iter(errors))} Check the effect's scale.")
     rows = [_tally(repeats.outcomes[i * n : (i + 1) * n], alpha, level) for i in range(len(sizes))]
-    table = pd.DataFrame(rows, pd.Index(sizes, name="groups"))
+    table = ResultFrame(rows, pd.Index(sizes, name="groups"))
     table.insert(0, "rows", [len(trial.scenario.model.y) for trial in trials.values()])
     return Power(
         table=table,
@@ -143,16 +144,17 @@ class _Trial:
 
 def _tally(outcomes: list[Outcome], alpha: float, level: float) -> dict[str, float]:
     """A failed fit detects nothing, as it would not in a real study."""
-    values, n, tail = [each.value for each in outcomes if each.error is None], len(outcomes), (1 - level) / 2
+    values, n = [each.value for each in outcomes if each.error is None], len(outcomes)
     hits = sum(p_value < alpha for p_value, _ in values)
+    low, high = exact_bounds(hits, n, level)
     return {
         "simulations": n,
         "detected": hits,
         "failed": n - len(values),
         "singular": sum(singular for _, singular in values),
         "power": hits / n,
-        "conf_low": special.betaincinv(hits, n - hits + 1, tail) if hits else 0.0,
-        "conf_high": special.betaincinv(hits + 1, n - hits, 1 - tail) if hits < n else 1.0,
+        "conf_low": low,
+        "conf_high": high,
     }
 
 
@@ -167,10 +169,6 @@ def _scenario(model: Any, data: Any, stated: dict[str, Any]) -> Scenario:
     return from_fit(model)
 
 
-def _share(value: Any, subject: str) -> float:
-    return stated_number(value, subject, 1e-12, 0.999999)
-
-
 def _columns(model: Model, term: Any) -> slice:
     terms = [label for label, each in model.terms.items() if each.variables]
     if not isinstance(term, str) or term not in terms:
@@ -183,8 +181,6 @@ def _columns(model: Model, term: Any) -> slice:
 
 def _group(model: Model, along: str | None) -> str:
     groups = grouping_factors(model)
-    if special := [term.group for term in model.design.random if not term.is_grouping]:
-        raise ModelError(f"Power cannot grow a design with {special[0]}. Simulate such designs with mm.study.")
     if not groups:
         raise ModelError("Power is found across numbers of groups, and this model has none. Add a random term.")
     if along is None and len(groups) > 1:

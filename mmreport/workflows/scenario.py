@@ -59,11 +59,17 @@ def _spread(count: int, size: int) -> NDArray[np.intp]:
     return (2 * np.arange(count) + 1) * size // max(2 * count, 1)
 
 
+def _require_plain_groups(model: Model) -> None:
+    if special := [term.group for term in model.design.random if not term.is_grouping]:
+        raise ModelError(f"Power cannot grow a design with {special[0]}. Simulate such designs with mm.study.")
+
+
 def from_fit(fitted: Fitted) -> Scenario:
     """Take a fit's estimates as the truth."""
     if not fitted.converged and (not fitted.classic or fitted.unbounded or fitted.separating_groups):
         cause = "is separated" if fitted.unbounded or fitted.separating_groups else "did not converge"
         raise ModelError(f"The fit {cause}, so its estimates cannot stand for the truth. State the parameters instead.")
+    _require_plain_groups(fitted.model)
     factors = [each.factor for each in fitted.effects]
     return Scenario(fitted.model, fitted.method, fitted.coefficients, factors, fitted.dispersion)
 
@@ -72,9 +78,10 @@ def from_statement(formula: str, data: Any, stated: dict[str, Any]) -> Scenario:
     """Take the parameters as `simulate` does."""
     if unknown := [name for name in stated if name not in _STATED]:
         raise ModelError(f"There is no option {unknown[0]!r}. A model is stated by {', '.join(_STATED)}.")
-    simulate(formula, data, **stated, seed=0)  # refuses whatever cannot be simulated
     given: dict[str, Any] = dict.fromkeys(_STATED) | {"family": "gaussian"} | stated
     model = build_unobserved(with_left_side(formula), data, given["family"], given["link"], given["contrasts"])
+    _require_plain_groups(model)
+    simulate(formula, data, **stated, seed=0)  # refuses whatever cannot be simulated
     model = replace(model, trials=stated_trials(model.family, given["trials"], data, model._sample))
     return Scenario(
         model,

@@ -14,8 +14,7 @@ from mmreport.model.building import build_design
 from mmreport.model.family import is_count, make_family
 from mmreport.model.response import read_weights
 from mmreport.model.sample import Sample
-from mmreport.replicate.repetition import root_seed
-from mmreport.workflows.stated import stated_factors, stated_number, stated_vector
+from mmreport.workflows.stated import stated_factors, stated_number, stated_processes, stated_vector
 
 
 def simulate(
@@ -26,6 +25,7 @@ def simulate(
     coefficients: Any = None,
     sds: Any = None,
     correlations: Any = None,
+    length_scales: Any = None,
     sigma: float | None = None,
     shape: float | None = None,
     trials: Any = None,
@@ -47,10 +47,13 @@ def simulate(
     coefficients : dict, Series or list
         Every fixed effect on the scale of the link, by its name in `Fit.fixef` or in that order.
     sds : dict
-        For each grouping factor, the standard deviations of its effects: a number, a list or a dict by name.
+        For each grouping factor, the standard deviations of its effects: a number, a list or a dict by name. A process
+        goes by its name in `Fit.gp`, such as ``"gp(x)"``.
     correlations : dict, optional
         For a grouping factor, one number for all its correlations, a dict by pairs of effects, or a matrix.
         Those not stated are 0.
+    length_scales : dict
+        For each ``gp()`` term, its length scale in the input's units; with ``iso=FALSE``, one for each input.
     sigma : float
         The residual standard deviation, for the Gaussian family.
     shape : float
@@ -77,17 +80,13 @@ def simulate(
     """
     distribution, (design, sample) = make_family(family, link), build_design(with_left_side(formula), data, contrasts)
     known = linear_predictor(design, stated_vector(coefficients, design.columns, "coefficients"), [])
-    if processes := [term.group for term in design.random if term.process]:
-        raise ModelError(
-            f"simulate cannot state a process such as {processes[0]}. Add a curve to the data as an offset."
-        )
-    factors = [(term, factor, None) for term, factor in stated_factors(design.random, sds, correlations)]
+    roots = stated_processes(design.random, length_scales)
+    factors = [(term, own, roots.get(term.group)) for term, own in stated_factors(design.random, sds, correlations)]
     dispersion = stated_dispersion(distribution, sigma, shape)
     noise = dispersion, np.ones(len(sample)), stated_trials(distribution, trials, data, sample)
-    rng = np.random.default_rng(seed if isinstance(seed, np.random.Generator) else root_seed(seed))
     try:
         with np.errstate(over="raise"):
-            draws = draw_responses(distribution, known, factors, *noise, 1 if n is None else n, rng)
+            draws = draw_responses(distribution, known, factors, *noise, 1 if n is None else n, seed)
     except ModelError:
         raise
     except (FloatingPointError, ValueError):

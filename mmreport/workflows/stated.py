@@ -3,14 +3,17 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from mmreport.core.process import Process
 from mmreport.core.views import Matrix, Vector
 from mmreport.data.table import suggest
 from mmreport.errors import ModelError
+from mmreport.inference.engine import block_for
+from mmreport.inference.parameters import length_names
 from mmreport.model.design import RandomTerm
 
 _ROUNDING = 1e-8
@@ -72,12 +75,25 @@ def stated_factors(terms: Sequence[RandomTerm], sds: Any, correlations: Any) -> 
             yield term, sd[part, None] * _root(matrix[part, part], group)
 
 
-def _by_group(given: Any, groups: Sequence[str], subject: str) -> Mapping[str, Any]:
+def stated_processes(terms: Sequence[RandomTerm], length_scales: Any) -> dict[str, Matrix]:
+    """For each process, a root of the correlation between its levels."""
+    processes = [(term, term.process) for term in terms if term.process]
+    names, roots = [term.group for term, _ in processes], {}
+    given = _by_name(_by_group(length_scales, names, "length_scales", "process"), names, "length_scales")
+    for (term, process), own in zip(processes, given, strict=True):
+        lengths = stated_vector(own, length_names(process), f"length_scales[{term.group!r}]", low=0)
+        with np.errstate(divide="ignore"):  # zero stands for the shortest that a process allows
+            logs = np.log(lengths / process.reach)
+        roots[term.group] = cast(Process, block_for(term).structure).correlation(logs).root
+    return roots
+
+
+def _by_group(given: Any, groups: Sequence[str], subject: str, key: str = "grouping factor") -> Mapping[str, Any]:
     if given is None or isinstance(given, Mapping):
         return given or {}
     if len(groups) == 1:
         return {groups[0]: given}
-    raise ModelError(f"{subject} must be a dict by grouping factor. The formula has: {', '.join(groups) or 'none'}.")
+    raise ModelError(f"{subject} must be a dict by {key}. The formula has: {', '.join(groups) or 'none'}.")
 
 
 def _correlations(given: Any, names: list[str], free: np.ndarray, subject: str) -> Matrix:

@@ -14,7 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from mmreport.errors import DataError, ModelError
+from mmreport.errors import DataError, confidence_level
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.workflows.tallies import groups, inputs_missing, numbers, quantity, subset
 
 __all__ = ["bias", "coverage", "crosstab", "exact_bounds", "mean", "rate", "rmse", "subset"]
@@ -131,12 +132,12 @@ def crosstab(table: pd.DataFrame, message: Any, outcome: Any, by: By = None, *, 
             for result in seen or [None]:
                 counts = _proportion("rate", among == result, level) | {"replicates": len(among), "failed": failed}
                 rows.append(_row(labels | dict(zip(names, (text, result), strict=True)), counts))
-    return pd.DataFrame(rows)
+    return ResultFrame(rows)
 
 
 def _summarise(table: pd.DataFrame, values: NDArray, by: By, statistics: Callable[[NDArray], dict]) -> pd.DataFrame:
     with np.errstate(invalid="ignore", over="ignore"):  # an infinite estimate shows as an infinite mean
-        return pd.DataFrame(
+        return ResultFrame(
             _row(labels, statistics(values[used]) | {"replicates": len(used), "failed": failed})
             for labels, used, failed in groups(table, by, ~np.isnan(values))
         )
@@ -168,6 +169,4 @@ def _average(name: str, values: NDArray, level: float) -> dict[str, float]:
 
 
 def _tail(level: float) -> float:
-    if not 0 < level < 1:
-        raise ModelError(f"The confidence level must be between 0 and 1, such as 0.95, not {level!r}.")
-    return (1 - level) / 2
+    return (1 - confidence_level(level)) / 2

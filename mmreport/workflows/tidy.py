@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mmreport.errors import ModelError
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.replicate import Outcome
 from mmreport.workflows.grid import Condition
 
@@ -69,7 +70,7 @@ def tidy_table(cells: Sequence[Condition], found: Sequence[Mapping[int, Outcome]
     positions, numbers, errors, warnings = zip(*places, strict=True) if places else [()] * 4
     labels = pd.DataFrame([cell.labels for cell in cells], range(len(cells)))
     outputs = dict.fromkeys(name for row in rows for name in row if name not in labels)
-    return pd.DataFrame(
+    return ResultFrame(
         {
             **labels.take(list(positions)).reset_index(drop=True),
             "replicate": np.array(numbers, int),

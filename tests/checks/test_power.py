@@ -55,6 +55,11 @@ def test_every_shape_is_simulated_or_refused(fit):
             mm.power(fit, term=[*terms, "x"][0])
 
 
+def test_a_stated_process_is_refused_by_name():
+    with pytest.raises(mm.ModelError, match=r"cannot grow a design with gp\(x\)"):
+        mm.power("~ x + gp(x) + (1 | g)", mm.crossed(g=5, x=6), term="x", coefficients=[0, 1], sigma=1)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

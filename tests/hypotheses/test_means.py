@@ -47,6 +47,19 @@ def test_many_factors_need_no_full_grid():
         fit.marginal_means(list(factors))
 
 
+def test_reversed_pairs_run_as_the_coefficients_do():
+    fit = mm.fit("cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)", mm.dataset("cbpp"), "binomial")
+    pairs, usual = fit.pairwise("period", reverse=True), fit.pairwise("period")
+    assert list(pairs["contrast"][:4]) == ["2 / 1", "3 / 1", "4 / 1", "3 / 2"]
+    assert_allclose(pairs["estimate"][:3], np.exp(fit.fixef[1:]))
+    assert_allclose(pairs[["conf_low", "conf_high"]], 1 / usual[["conf_high", "conf_low"]])
+
+
+def test_the_input_of_a_process_is_refused_with_the_way_to_its_curve():
+    with pytest.raises(mm.ModelError, match=r"hold gp\(x\) at zero.*predict_intervals"):
+        mm.fit("y ~ gp(x)", mm.dataset("wave")).marginal_means("x")
+
+
 def test_separation_spoils_only_the_means_that_it_touches():
     assert list(separated().marginal_means("a")["status"]) == ["ok", "ok", "unbounded"]
     pairs = separated().pairwise("a")
@@ -80,7 +93,7 @@ def test_awkward_predictors_keep_their_levels_and_names():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"of": "g"}, "not among the fixed predictors"),
+        ({"of": "g"}, "not among the fixed predictors. It is a grouping factor"),
         ({"of": "x"}, "nothing to compare"),
         ({"of": "a", "at": {"a": "a9"}}, "some of its levels"),
         ({"of": "a", "at": {"x": "high"}}, "finite numbers"),

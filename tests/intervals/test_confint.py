@@ -218,7 +218,7 @@ def test_traced_profiles_pass_through_the_limits():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "boot"}, "Choose from profile, wald, bootstrap"),
+        ({"method": "boot"}, "must be 'profile', 'wald', 'bootstrap' or 'auto'"),
         ({"level": 95}, "between 0 and 1"),
         ({"parameters": "days"}, "Did you mean 'Days'"),
         ({"n": 100}, "number of bootstrap draws"),

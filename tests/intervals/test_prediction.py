@@ -28,6 +28,16 @@ def test_a_regression_has_the_intervals_of_lm():
     assert_allclose(found[RESPONSES], ANSWERS["regression"]["pred"], rtol=1e-6)
 
 
+@pytest.mark.parametrize("method", ["predict", "predict_intervals"])
+def test_rows_without_their_groups_are_refused_with_the_remedies(method):
+    teams = getattr(mm.fit("y ~ x + (1 | members(team))", mm.dataset("teams")), method)
+    with pytest.raises(mm.ModelError, match=r"no column 'team'.*memberships=.*random=False"):
+        teams({"x": [1]})
+    with pytest.raises(mm.ModelError, match=r"Did you mean 'subject'.*random=False"):
+        getattr(sleep_fit(), method)({"Days": [1], "subject": [308]})
+    assert len(teams({"x": [1]}, random=False)) == 1
+
+
 def test_a_new_group_in_a_balanced_design_has_satterthwaites_closed_form():
     data = mm.dataset("dyestuff")
     groups = data.groupby("Batch", observed=True)["Yield"]

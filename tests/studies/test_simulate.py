@@ -20,6 +20,17 @@ def test_draws_have_the_stated_mean_and_covariance():
     np.testing.assert_allclose(np.cov(draws), expected + 0.49 * np.eye(12), atol=0.3)
 
 
+@pytest.mark.parametrize(
+    ("term", "lengths"), [("gp(a, b)", 3), ("gp(a, b, iso=FALSE)", [2, 6]), ("gp(a, b, k=25, c=2)", 3)]
+)
+def test_a_process_has_the_stated_covariance(term, lengths):
+    places = mm.crossed(a=[10, 11, 14], b=[0, 5])
+    draws = mm.simulate(f"~ {term}", places, coefficients=0, sds=2, length_scales=lengths, sigma=0.5, seed=1, n=20_000)
+    scaled = places.to_numpy(float) / lengths
+    expected = 4 * np.exp(-np.square(scaled[:, None] - scaled).sum(axis=2) / 2) + 0.25 * np.eye(6)
+    np.testing.assert_allclose(np.cov(draws), expected, atol=0.15)
+
+
 def test_counts_and_successes_have_their_means():
     data = DESIGN.assign(size=np.arange(1, 13))
     options = {"coefficients": [0.2, 0.3], "seed": 1, "n": 8000}
@@ -38,10 +49,6 @@ def test_a_shape_sets_the_variance(family, variance):
 def test_every_shape_can_be_simulated_from_its_estimates(shape, fit):
     from catalogue import table
 
-    if "gp(" in shape.formula:  # a documented limit
-        with pytest.raises(mm.ModelError, match="cannot state a process"):
-            mm.simulate(shape.formula, table(), fit.model.family.name, coefficients=fit.fixef)
-        return
     found = fit.varcorr.query("group != 'Residual'").fillna({"estimate": 0})
     sds, correlations = {}, {}
     for group, term, other, estimate in found.itertuples(index=False):
@@ -50,6 +57,7 @@ def test_every_shape_can_be_simulated_from_its_estimates(shape, fit):
         else:
             correlations.setdefault(group, {})[term, other] = estimate
     stated = {"coefficients": fit.fixef, "sds": sds, "correlations": correlations}
+    stated["length_scales"] = fit.gp["length_scale"].fillna(1).to_dict()
     stated |= {"sigma": fit.sigma} if shape.gaussian else {"shape": fit.shape}
     stated |= {"trials": fit.model.trials} if fit.model.family.name == "binomial" else {}
     ours = mm.simulate(
@@ -105,6 +113,10 @@ def test_rows_keep_their_labels_and_factors_their_order():
         ({"correlations": 0.2, "formula": "~ x + (1 | g) + (0 + x | g)"}, "nothing to apply to"),
         ({"correlations": -0.9, "sds": [1, 1, 1], "formula": "~ x + (x + item | g)"}, "cannot all hold"),
         ({"n": 0}, "at least 1"),
+        ({"seed": -1}, "The seed must be"),
+        ({"length_scales": 2}, "dict by process. The formula has: none"),
+        ({"formula": "~ x + gp(x, item)", "sds": 1}, r"length_scales has no value for gp\(x, item\)"),
+        ({"formula": "~ x + gp(x, item)", "sds": 1, "length_scales": -1}, "at least 0"),
     ],
 )
 def test_refusals(change, words):

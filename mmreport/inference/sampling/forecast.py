@@ -10,6 +10,8 @@ from mmreport.core.covariance import NUGGET
 from mmreport.core.process import ExactProcess
 from mmreport.core.views import Matrix
 from mmreport.inference.forecast import response_sizes
+from mmreport.inference.prediction import rows_to_predict
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.inference.sampling.coordinates import Coordinates, TermCoordinates
 from mmreport.model.design import RandomTerm
 
@@ -33,13 +35,8 @@ class Forecast:
 
     def __init__(self, draws: Draws, newdata: Any, random: bool, memberships: Any, rng: np.random.Generator) -> None:
         self._draws, self._random, self._rng, self._own = draws, random, rng, newdata is None
-        self._model = model = draws.coordinates.fitted.model
-        if newdata is None:
-            self._design, self._index, self._complete = model.design, model.index, np.ones(len(model.y), bool)
-        else:
-            self._design, self._index, self._complete = model.design_for(
-                newdata, groups=random, memberships=memberships
-            )
+        self._model = draws.coordinates.fitted.model
+        self._design, self._index, self._complete = rows_to_predict(self._model, newdata, random, memberships)
 
     def means(self) -> pd.DataFrame:
         """Each row's mean under each draw."""
@@ -57,7 +54,7 @@ class Forecast:
             means, responses = self._model.family.link.inverse(eta), self._responses(new, sizes[rows, None])
             limits = np.quantile(means, ends, axis=1), np.quantile(responses, ends, axis=1, method="inverted_cdf")
             table[places[rows]] = np.vstack([means.mean(axis=1), means.std(axis=1, ddof=1), *limits]).T
-        return pd.DataFrame(table, self._index, ["mean", "sd", "low", "high", "pred_low", "pred_high"])
+        return ResultFrame(table, self._index, ["mean", "sd", "low", "high", "pred_low", "pred_high"])
 
     def _responses(self, eta: Matrix, sizes: Matrix) -> Matrix:
         family, last = self._model.family, self._draws.values[:, -1]

@@ -6,14 +6,15 @@ import arviz
 import numpy as np
 import pandas as pd
 
-from mmreport.errors import ModelError
+from mmreport.errors import ModelError, confidence_level
 from mmreport.inference.messages import Message
-from mmreport.inference.profile import normal_quantile
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.inference.sampling import diagnostics
 from mmreport.inference.sampling.coordinates import Coordinates
 from mmreport.inference.sampling.forecast import Draws, Forecast
 from mmreport.inference.sampling.layout import Layout
 from mmreport.inference.sampling.priors import Prior
+from mmreport.replicate.repetition import generator
 
 
 class Posterior(arviz.InferenceData):
@@ -74,11 +75,11 @@ class Posterior(arviz.InferenceData):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """By parameter: `mean`, `sd`, `median`, the interval `low` to `high`, `ess_bulk`, `ess_tail`, `r_hat`."""
-        normal_quantile(level)
+        confidence_level(level)
         table, draws = diagnostics.mixing(self._layout.values(self["posterior"]), self._layout.names), self.draws
         quantiles = draws.quantile([0.5, (1 - level) / 2, (1 + level) / 2]).to_numpy()
         columns = np.vstack([draws.mean(), draws.std(), quantiles, table.T]).T
-        return pd.DataFrame(columns, table.index, ["mean", "sd", "median", "low", "high", *table])
+        return ResultFrame(columns, table.index, ["mean", "sd", "median", "low", "high", *table])
 
     def predict(
         self,
@@ -108,7 +109,7 @@ class Posterior(arviz.InferenceData):
             Indexed like the rows given, on the response scale: the `mean`, `sd`, `low` and `high` of the mean, and
             `pred_low` and `pred_high` for a new response.
         """
-        normal_quantile(level)
+        confidence_level(level)
         return self._forecast(newdata, random, memberships, seed).table(level, weights, trials)
 
     def predict_draws(
@@ -122,7 +123,7 @@ class Posterior(arviz.InferenceData):
         if random and effects is None:
             raise ModelError("The random effects were omitted. Predict with random=False, or sample with them.")
         draws = Draws(layout.coordinates, self.draws.to_numpy(), effects)
-        return Forecast(draws, newdata, random, memberships, np.random.default_rng(self.seed if seed is None else seed))
+        return Forecast(draws, newdata, random, memberships, generator(self.seed if seed is None else seed))
 
     def __repr__(self) -> str:
         sizes, whole = self["posterior"].sizes, "{:.0f}".format

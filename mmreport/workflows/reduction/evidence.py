@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 
 from scipy.special import chdtrc
 
 from mmreport.core.optimum import CERTIFIED, Optimum
-from mmreport.errors import ModelError
+from mmreport.errors import one_of, significance_level
 from mmreport.fitting import Fit
 from mmreport.inference.engine import choose_method, problem_for
 from mmreport.workflows.reduction.structure import Structure
@@ -98,10 +97,8 @@ class Rule:
     alpha: float
 
     def __post_init__(self) -> None:
-        if self.criterion not in CRITERIA:
-            raise ModelError(f"criterion must be 'lrt', 'aic' or 'bic', not {self.criterion!r}.")
-        if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
-            raise ModelError(f"alpha must be a number between 0 and 1, such as 0.05, not {self.alpha!r}.")
+        one_of(self.criterion, CRITERIA, "criterion")
+        significance_level(self.alpha)
 
     def support(self, evidence: Evidence) -> tuple[float, float]:
         """Ranks the case for the richer model. The first number is positive if the criterion prefers it."""

@@ -11,6 +11,7 @@ import pandas as pd
 from mmreport import fitting
 from mmreport.errors import ConvergenceWarning, DataError, ModelError
 from mmreport.fitting import Fit
+from mmreport.inference.result_frame import ResultFrame
 from mmreport.model.varying import plain_terms
 from mmreport.present.components import PCA
 from mmreport.present.table import Table
@@ -120,7 +121,7 @@ class Reduction(Block):
     @cached_property
     def steps(self) -> pd.DataFrame:
         """A row for the start and for each decision, with its evidence and the model that it left."""
-        return frames.steps(self)
+        return ResultFrame(frames.steps(self))
 
     @cached_property
     def fixed_effects(self) -> pd.DataFrame:
@@ -135,7 +136,7 @@ class Reduction(Block):
     @cached_property
     def second_look(self) -> pd.DataFrame:
         """Each dropped effect that could come back, tested together with its correlations in the present model."""
-        return frames.second_look(self)
+        return ResultFrame(frames.second_look(self))
 
     def describe(self, step: Step | None = None) -> Text:
         """Put a decision and its evidence into a sentence; by default, the suggestion."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from mmreport.data.table import suggest
-from mmreport.errors import ModelError
+from mmreport.errors import ModelError, one_of
 from mmreport.fitting import Fit
 from mmreport.workflows.reduction.evidence import Evidence, Rule, Trial
 from mmreport.workflows.reduction.structure import Columns, Structure
@@ -64,8 +64,7 @@ class Procedure:
     """What stays the same throughout a reduction: the starting fit, the rule, and every model tried so far."""
 
     def __init__(self, start: Fit, rule: Rule, protect: Iterable[str], correlations: str, intercepts: bool) -> None:
-        if correlations not in CORRELATIONS:
-            raise ModelError(f"correlations must be 'test', 'always' or 'never', not {correlations!r}.")
+        one_of(correlations, CORRELATIONS, "correlations")
         self.start, self.rule, self.correlations, self.drop_intercepts = start, rule, correlations, intercepts
         protect, choices = list(protect), {"correlations": correlations, "drop_intercepts": intercepts}
         self.settings = {"criterion": rule.criterion, "alpha": rule.alpha, "protect": protect, **choices}  # of `reduce`
