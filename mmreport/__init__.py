@@ -38,7 +38,7 @@ _HOMES = {
     "Reduction": "workflows.reduction.reduction",
     "maximal_formula": "workflows.maximal",
     "possible_slopes": "workflows.maximal",
-    "crossed": "workflows.grid",
+    "crossed": "workflows.crossing",
     "power": "workflows.power",
     "simulate": "workflows.simulation",
     "study": "workflows.study",

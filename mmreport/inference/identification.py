@@ -7,6 +7,7 @@ import numpy as np
 
 from mmreport.core.problem import Problem, Term
 from mmreport.core.views import Matrix
+from mmreport.inference.nesting import same_groups
 from mmreport.model import Model
 from mmreport.model.design import RandomTerm
 
@@ -35,17 +36,11 @@ def unidentified(model: Model, problem: Problem) -> Iterator[str]:
                 "coefficients are sound, but those variances are arbitrary. Remove that predictor from the random term."
             )
     for one, other in combinations((term for term in terms if term.is_grouping), 2):
-        if one.n_levels == other.n_levels and set(one.columns) & set(other.columns) and _same_groups(one, other):
+        if set(one.columns) & set(other.columns) and same_groups(one.codes, other.codes):
             yield (
                 f"{one.group} and {other.group} divide the rows into the same groups, so only the sum of their "
                 "variances can be estimated. Remove one of the two terms."
             )
-
-
-def _same_groups(one: RandomTerm, other: RandomTerm) -> bool:
-    partners = np.empty(one.n_levels, other.codes.dtype)
-    partners[one.codes] = other.codes
-    return bool((partners[one.codes] == other.codes).all())
 
 
 def _is_fixed_too(term: RandomTerm, problem: Problem) -> bool:

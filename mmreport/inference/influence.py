@@ -11,7 +11,7 @@ from mmreport.core.conditional import Conditional
 from mmreport.core.views import Matrix, Vector
 from mmreport.errors import ModelError, whole_number
 from mmreport.inference.engine import is_gaussian, problem_for
-from mmreport.inference.posterior import evaluate_rows
+from mmreport.inference.predictor_draws import evaluate_rows
 from mmreport.inference.record import Fitted
 from mmreport.inference.result_frame import ResultFrame
 from mmreport.inference.spread import as_given, predictor_variances

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mmreport.core.views import Matrix
 from mmreport.core.whiten import whiten
-from mmreport.model import Model
+from mmreport.model import Model, resampling
 from mmreport.model.design import RandomTerm
 
 
@@ -32,7 +32,7 @@ def fixed_within(small: Model, large: Model) -> bool:
     shared = dict(zip(large.design.columns, large.design.x, strict=True))
     columns = zip(small.design.columns, small.design.x, strict=True)
     others = [x for name, x in columns if not np.array_equal(x, shared.get(name, ()))] + [shift] * bool(shift.any())
-    return not others or _spans(large.design.x, np.array(others))
+    return not others or spans(large.design.x, np.array(others))
 
 
 def random_within(small: Model, large: Model) -> bool:
@@ -48,17 +48,17 @@ def _blocks(model: Model) -> Iterator[tuple[RandomTerm, Matrix]]:
 
 def _block_within(inner: RandomTerm, columns: Matrix, outer: RandomTerm, wider: Matrix) -> bool:
     if not (inner.is_grouping and outer.is_grouping):
-        return _same_weights(inner, outer) and _spans(wider, columns)
-    if _same_groups(inner.codes, outer.codes):
-        return _spans(wider, columns)
+        return _same_weights(inner, outer) and spans(wider, columns)
+    if same_groups(inner.codes, outer.codes):
+        return spans(wider, columns)
     # (1 | g:f) is (f | g) with equal variances and no correlations.
     if inner.n_levels > outer.n_levels * len(wider) or np.ptp(columns, axis=1).any():
         return False
     kinds = pd.DataFrame(wider.T).groupby(list(range(len(wider)))).ngroup().to_numpy()
     return (
         kinds.max() < len(wider)
-        and _same_groups(inner.codes, pd.factorize(outer.codes.astype(np.int64) * len(wider) + kinds)[0])
-        and _spans(wider, (kinds == np.arange(kinds.max() + 1)[:, None]) * 1.0)
+        and same_groups(inner.codes, pd.factorize(outer.codes.astype(np.int64) * len(wider) + kinds)[0])
+        and spans(wider, (kinds == np.arange(kinds.max() + 1)[:, None]) * 1.0)
     )
 
 
@@ -70,10 +70,12 @@ def _same_weights(first: RandomTerm, second: RandomTerm) -> bool:
     return first.weights.shape == second.weights.shape and not (first.weights != second.weights).nnz
 
 
-def _same_groups(first: NDArray, second: NDArray) -> bool:
-    return np.array_equal(pd.factorize(first)[0], pd.factorize(second)[0])
+def same_groups(first: NDArray, second: NDArray) -> bool:
+    """Whether two sets of codes, each from 0 with no gaps, divide the rows alike."""
+    return first.max() == second.max() and resampling.is_nested(first, second)
 
 
-def _spans(columns: Matrix, others: Matrix) -> bool:
+def spans(columns: Matrix, others: Matrix) -> bool:
+    """Whether each of `others` is a combination of `columns`."""
     both = np.vstack([columns, others])
     return all(position < len(columns) for position in whiten(np.empty(both.shape), both).kept)

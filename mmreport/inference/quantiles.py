@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from mmreport.inference.engine import is_gaussian
-from mmreport.inference.posterior import draw_predictors
+from mmreport.inference.predictor_draws import draw_predictors
 from mmreport.inference.record import Fitted
 from mmreport.replicate.repetition import root_seed
 

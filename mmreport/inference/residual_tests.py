@@ -17,8 +17,8 @@ from scipy import special
 
 from mmreport.core.views import Matrix
 from mmreport.inference.engine import is_gaussian
-from mmreport.inference.posterior import draw_predictors
 from mmreport.inference.prediction import linear_predictor
+from mmreport.inference.predictor_draws import draw_predictors
 from mmreport.inference.quantiles import SEED, distribution, quantile_residuals
 from mmreport.inference.record import Fitted
 from mmreport.replicate.repetition import root_seed

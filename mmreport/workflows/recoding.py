@@ -10,6 +10,7 @@ from mmreport.data.names import quoted
 from mmreport.errors import DataError, ModelError
 from mmreport.fitting import Fit
 from mmreport.inference.engine import problem_for
+from mmreport.inference.nesting import spans
 from mmreport.model import Model
 from mmreport.model.syntax import rename_predictors
 
@@ -98,9 +99,4 @@ def _same_model(certified: Fit, moves: dict[str, tuple[float, float]]) -> bool:
         blocks += (
             list(zip(a.values[:, None], b.values[:, None], strict=True)) if a.independent else [(a.values, b.values)]
         )
-    return np.allclose(old.offset, new.offset) and all(_spans(b, a) for a, b in blocks)
-
-
-def _spans(basis: np.ndarray, columns: np.ndarray) -> bool:
-    left = columns - np.linalg.lstsq(basis.T, columns.T)[0].T @ basis
-    return bool((np.linalg.norm(left, axis=1) <= 1e-9 * np.linalg.norm(columns, axis=1)).all())
+    return np.allclose(old.offset, new.offset) and all(spans(b, a) for a, b in blocks)

@@ -16,8 +16,8 @@ from mmreport.replicate import Outcome, Progress
 from mmreport.replicate.repetition import root_seed, stream
 from mmreport.replicate.running import check_size, run
 from mmreport.workflows.checkpoint import Checkpoint
+from mmreport.workflows.conditions import Condition, conditions_of
 from mmreport.workflows.fingerprint import fingerprint
-from mmreport.workflows.grid import Condition, conditions_of
 from mmreport.workflows.tidy import RESERVED, as_rows, tidy_table
 
 

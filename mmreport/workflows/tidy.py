@@ -9,7 +9,7 @@ import pandas as pd
 from mmreport.errors import ModelError
 from mmreport.inference.result_frame import ResultFrame
 from mmreport.replicate import Outcome
-from mmreport.workflows.grid import Condition
+from mmreport.workflows.conditions import Condition
 
 RESERVED = ("replicate", "error", "warning")
 _PLAIN = (float, int, str, bool, type(None))
