@@ -91,7 +91,7 @@ FEATURES: dict[str, Callable[[Job], object]] = {
     "`coef_table`, Kenward-Roger": lambda job: job.fit.coef_table("kenward-roger"),
     "`anova`": lambda job: job.fit.anova(),
     "`test`": lambda job: job.fit.test("f[T.b] = f[T.c] = 0"),
-    "`drop1`": lambda job: job.fit.drop1(),
+    "`drop1`": lambda job: job.fit.drop1(progress=False),
     "`mm.compare`, with the second fit": lambda job: mm.compare(job.again(f"{job.fit.model.formula} - x"), job.fit),
     "`confint`, Wald": lambda job: job.fit.confint("wald"),
     "`confint`, profile": lambda job: job.fit.confint(progress=False),
@@ -110,7 +110,7 @@ FEATURES: dict[str, Callable[[Job], object]] = {
     "`check`": lambda job: job.fit.check(**QUIETLY),
     "`sample`, two chains of 20 + 20": lambda job: job.fit.sample(20, warmup=20, chains=2, **SEEDED),
     "`mm.diagnose`": lambda job: str(mm.diagnose(job.fit)),
-    "`mm.all_fit`": lambda job: str(mm.all_fit(job.fit)),
+    "`mm.all_fit`": lambda job: str(mm.all_fit(job.fit, progress=False)),
     "`mm.reduce`": lambda job: mm.reduce(job.fit),
     "`mm.study`, 5 replicates": lambda job: mm.study(lambda rng: one_replicate(job, rng), None, 5, **SEEDED),
     "`mm.power`, 5 simulations": lambda job: mm.power(
@@ -139,7 +139,7 @@ def timed(feature: Callable[[Job], object], job: Job) -> str:
         except mm.ModelError:
             return "–"
         times.append(time.perf_counter() - began)
-    return f"{min(times):.2g}"
+    return np.format_float_positional(min(times), 2, fractional=False, trim="-")
 
 
 def main(words: list[str]) -> None:

@@ -90,6 +90,14 @@ def test_optimisers_agree_on_a_wrong_standard_error():
     assert "proves nothing" in " ".join(str(tried).split())
 
 
+def test_jobs_of_many_fits_report_their_progress():
+    fit, calls = mm.fit("Reaction ~ Days + (1 | Subject)", mm.dataset("sleepstudy")), []
+    mm.all_fit(fit, ["bobyqa", "SLSQP"], progress=lambda *call: calls.append(call))
+    assert (calls[0], calls[-1]) == ((0, 2), (2, 2))
+    fit.drop1(progress=lambda *call: calls.append(call))
+    assert calls[-2:] == [(0, 1), (1, 1)]
+
+
 def test_starting_from_the_estimates_needs_less_search():
     fit = mm.fit("Reaction ~ Days + (Days | Subject)", mm.dataset("sleepstudy"))
     fresh, warm = (mm.all_fit(fit, ["L-BFGS-B", "SLSQP"], start=start) for start in ("independent", "estimates"))

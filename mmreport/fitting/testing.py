@@ -11,6 +11,7 @@ from mmreport.inference.deletions import drop1
 from mmreport.inference.hypotheses import linear_test
 from mmreport.inference.record import Fitted
 from mmreport.inference.result_frame import ResultFrame
+from mmreport.replicate import Progress
 
 
 class Testing(Fitted):
@@ -74,8 +75,13 @@ class Testing(Fitted):
         """
         return ResultFrame(linear_test(self, hypothesis, rhs, df, joint, level))
 
-    def drop1(self) -> pd.DataFrame:
+    def drop1(self, *, progress: Progress = None) -> pd.DataFrame:
         """Test each fixed term that no interaction contains, by refitting without it by maximum likelihood.
+
+        Parameters
+        ----------
+        progress : callable or bool, optional
+            As for `bootstrap`.
 
         Returns
         -------
@@ -83,4 +89,4 @@ class Testing(Fitted):
             By term: the likelihood-ratio `statistic`, `df`, `p_value`; the `aic_change` and `bic_change` that
             dropping it brings; and whether both fits `converged`.
         """
-        return ResultFrame(drop1(self))
+        return ResultFrame(drop1(self, progress))

@@ -8,6 +8,7 @@ from scipy import special
 
 from mmreport.inference.anova import contains
 from mmreport.inference.record import Fitted
+from mmreport.replicate.progress import Progress, with_progress
 
 
 def by_maximum_likelihood(fitted: Fitted) -> Fitted:
@@ -25,15 +26,14 @@ def likelihood_ratio(small: Fitted, large: Fitted) -> dict[str, float]:
     return {"statistic": statistic, "df": df, "p_value": special.chdtrc(df, statistic)}
 
 
-def drop1(fitted: Fitted) -> pd.DataFrame:
+def drop1(fitted: Fitted, progress: Progress = None) -> pd.DataFrame:
     """Refit without each fixed term that no interaction contains, and test the loss of likelihood."""
-    full, terms = by_maximum_likelihood(fitted), fitted.model.terms.values()
-    rows = {}
-    for term in terms:
-        if term.variables and not any(contains(other, term) for other in terms):
-            written = ":".join(variable.node.code for variable in term.variables)
-            less = full.with_formula(f"{full.model.formula} - {written}")
-            changes = {"aic_change": less.aic - full.aic, "bic_change": less.bic - full.bic}
-            rows[term.label] = likelihood_ratio(less, full) | changes | {"converged": less.converged and full.converged}
+    full, terms, rows = by_maximum_likelihood(fitted), fitted.model.terms.values(), {}
+    free = [term for term in terms if term.variables and not any(contains(other, term) for other in terms)]
+    for term in with_progress(free, progress, "Deletions"):
+        written = ":".join(variable.node.code for variable in term.variables)
+        less = full.with_formula(f"{full.model.formula} - {written}")
+        changes = {"aic_change": less.aic - full.aic, "bic_change": less.bic - full.bic}
+        rows[term.label] = likelihood_ratio(less, full) | changes | {"converged": less.converged and full.converged}
     columns = ["statistic", "df", "p_value", "aic_change", "bic_change", "converged"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), columns)

@@ -8,10 +8,10 @@ from mmreport.errors import ModelError, one_of
 from mmreport.inference.bootstrap import bootstrap
 from mmreport.inference.engine import is_gaussian
 from mmreport.inference.parameters import Parameter, Selection, interval_table, select
-from mmreport.inference.profile import Profiler, normal_quantile, with_progress
+from mmreport.inference.profile import Profiler, normal_quantile
 from mmreport.inference.record import Fitted
 from mmreport.inference.wald import wald_errors, wald_limits
-from mmreport.replicate import Progress
+from mmreport.replicate.progress import Progress, with_progress
 
 METHODS = ("profile", "wald", "bootstrap", "auto")
 
@@ -58,7 +58,7 @@ def _limits(
     methods = ["wald" if each in limits else "restricted profile" if reml else "profile" for each in chosen]
     if left := [each for each in chosen if each not in limits]:
         profiler = Profiler(fitted, reml)
-        limits |= {each: profiler.limits(each, z) for each in with_progress(left, progress)}
+        limits |= {each: profiler.limits(each, z) for each in with_progress(left, progress, "Profiles")}
     return interval_table(chosen, [limits[each] for each in chosen], methods)
 
 

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -14,7 +13,7 @@ from mmreport.inference.parameters import Parameter, Selection, select
 from mmreport.inference.record import Fitted
 from mmreport.inference.slices import Slice, Station, slice_for
 from mmreport.inference.surface import surface_for
-from mmreport.replicate.progress import Progress, reporting
+from mmreport.replicate.progress import Progress, with_progress
 
 _CLOSE = 0.005  # in ζ. From here one Newton step, taken on trust, is good to about five digits.
 _TRIES = 60
@@ -142,14 +141,6 @@ class Profiler:
         return min(self._at_zero[parameter.position, column] for column in parameter.columns)
 
 
-def with_progress(parameters: Sequence[Parameter], progress: Progress) -> Iterator[Parameter]:
-    """Yield each parameter, and report on those that are done."""
-    with reporting(progress, 0, len(parameters), "Profiles") as report:
-        for done, parameter in enumerate(parameters, 1):
-            yield parameter
-            report(done)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Profile:
     """Profiles of the likelihood.
@@ -177,5 +168,6 @@ def profile(
 ) -> Profile:
     """Trace each chosen parameter's profile."""
     z, chosen, profiler = normal_quantile(level), list(select(fitted, parameters)), Profiler(fitted, reml)
-    rows = [(each.name, each.kind, *at) for each in with_progress(chosen, progress) for at in profiler.curve(each, z)]
+    steps = with_progress(chosen, progress, "Profiles")
+    rows = [(each.name, each.kind, *at) for each in steps for at in profiler.curve(each, z)]
     return Profile(pd.DataFrame(rows, columns=["parameter", "kind", "value", "zeta"]), level, reml)

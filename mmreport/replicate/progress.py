@@ -2,15 +2,16 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from mmreport.errors import ModelError
 from mmreport.replicate.attempt import inside_replicate
 from mmreport.surroundings import in_notebook, in_quarto
 
 Progress = Callable[[int, int], object] | bool | None
+Item = TypeVar("Item")
 _QUIET_SECONDS = 2.0  # a shorter job shows nothing
 _INTERVAL_SECONDS = 0.1
 
@@ -35,6 +36,14 @@ def reporting(progress: Progress, start: int, total: int, label: str) -> Iterato
         yield report
     finally:
         bar.erase()
+
+
+def with_progress(items: Collection[Item], progress: Progress, label: str) -> Iterator[Item]:
+    """Yield each item, and report on those that are done."""
+    with reporting(progress, 0, len(items), label) as report:
+        for done, item in enumerate(items, 1):
+            yield item
+            report(done)
 
 
 class _Bar:

@@ -15,6 +15,7 @@ from mmreport.inference.engine import Method
 from mmreport.inference.result_frame import ResultFrame
 from mmreport.present import inline, tables
 from mmreport.present.text import Block, Paragraph, Stack, Text
+from mmreport.replicate.progress import Progress, with_progress
 from mmreport.workflows.diagnosis import STALLED, WRONG_ERROR, certified_fit
 
 _EVALUATIONS = 100_000  # what lme4's allFit allows each optimiser
@@ -93,7 +94,7 @@ class AllFit(Block):
         digits = dict.fromkeys(estimates.columns, lambda x: inline.significant(x, 4))
         return Stack(
             [
-                tables.table(search, "The searches", formats=formats, note="Shortfall is from the certified maximum."),
+                tables.table(search.rename_axis("Optimiser"), "The searches", formats=formats, note="Shortfall is from the certified maximum."),
                 tables.table(estimates, "Estimates", formats=digits),
                 tables.table(errors, "Standard errors", formats=digits),
                 Paragraph(Text(self._reading())),
@@ -104,16 +105,17 @@ class AllFit(Block):
         tried = inline.count(len(self.table), "optimiser")
         reached = [fit for fit in self.fits.values() if self.certified.loglik - fit.loglik <= STALLED]
         wrong = sum((abs(_errors(fit) / _errors(self.certified) - 1) > WRONG_ERROR).any() for fit in reached)
-        said = f"Of {tried}, {len(reached)} reached the maximum and {len(self.failures)} stopped with an error."
+        stopped = f" and {len(self.failures)} stopped with an error" * bool(self.failures)
+        said = f"Of {tried}, {len(reached) or 'none'} reached the maximum{stopped}."
         if wrong:
             said += (
                 f" At the maximum, {wrong} gave a standard error that is wrong by over {inline.percent(WRONG_ERROR)}. "
-                "They share the same finite differences, so their agreement on it proves nothing."
+                "They all find it in lme4's way, so their agreement on it proves nothing."
             )
         return said
 
 
-def all_fit(fit: Fit, optimisers: Sequence[str] | None = None, *, start: str = "independent") -> AllFit:
+def all_fit(fit: Fit, optimisers: Sequence[str] | None = None, *, start: str = "independent", progress: Progress = None) -> AllFit:
     """Refit a model by the classic procedure with each optimiser, as lme4's ``allFit`` does.
 
     Parameters
@@ -125,6 +127,8 @@ def all_fit(fit: Fit, optimisers: Sequence[str] | None = None, *, start: str = "
     start : {"independent", "estimates"}
         Whether each search starts afresh, or from the fit's own estimates. The second is lme4's default, and a weak
         test: a search that starts where another stalled often stays there.
+    progress : callable or bool, optional
+        As for `study`.
 
     Returns
     -------
@@ -137,7 +141,7 @@ def all_fit(fit: Fit, optimisers: Sequence[str] | None = None, *, start: str = "
         raise ModelError("all_fit uses the classic procedure, which has no quadrature. Fit again without nagq.")
     procedures = {name: replace(base, optimiser=name, start=None, max_evaluations=_EVALUATIONS) for name in names}
     fits, failures = {}, {}
-    for name, procedure in procedures.items():
+    for name, procedure in with_progress(procedures.items(), progress, "Optimisers"):
         try:
             method = Method(fit.reml, procedure=procedure)
             fits[name] = Fit.search(fit.model, method, fit.problem, fit if start == "estimates" else None)

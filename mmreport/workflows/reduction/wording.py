@@ -19,7 +19,8 @@ _LEVEL = 0.05  # at which the tests of fixed effects are compared
 
 def summary(reduction: "Reduction") -> Block:
     """The whole result."""
-    opening = f"At the start: {_marked(reduction.start.pca().sentence())} Decisions are by {_rule(reduction)}."
+    start = _marked(reduction.start.pca().sentence())
+    opening = f"At the start, {start[0].lower()}{start[1:]} Decisions are by {_rule(reduction)}."
     if reduction.done:
         closing = [Text(f"The reduced model is {code(reduction.formula)}."), movement(reduction)]
     else:
