@@ -1,5 +1,6 @@
 """Build a site: run the pages whose results are stale, then let Quarto lay out a copy in which nothing runs."""
 
+import html
 import json
 import os
 import shutil
@@ -22,6 +23,7 @@ from mmreport.publish.page import cells_in, read_page
 from mmreport.publish.post import Post
 from mmreport.publish.project import configuration, inherited, merged, read_settings
 from mmreport.publish.quarto import find_quarto
+from mmreport.publish.reported import plain
 from mmreport.publish.results import FIGURES, Result
 from mmreport.publish.staging import with_includes
 
@@ -167,6 +169,7 @@ def _publish(root: Path, settings: dict[str, Any], posts: Sequence[Post], others
             project["render"] = [str(pattern).replace(".ipynb", ".qmd") for pattern in project["render"]]
         (configuration(copy) or copy).write_text(yaml.safe_dump(settings | {"project": project}, sort_keys=False))
         built = _rendered(copy, scratch)
+        _mend_tabs(built, str((settings.get("website") or {}).get("title", "")))
         for post in posts:
             if post.result and (page := built / post.place.with_suffix(".html")).exists():
                 source = source_of(post.page, target / post.place.parent)
@@ -195,6 +198,13 @@ def _rendered(copy: Path, scratch: Path) -> Path:
     check_printed("The site", succeeded, printed.replace(f"{copy}{os.sep}", ""))
     (copy / "_site" / ".nojekyll").touch()  # or GitHub Pages passes the site through Jekyll
     return copy / "_site"
+
+
+def _mend_tabs(built: Path, title: str) -> None:
+    """After a page's title that has any markup, Quarto names the site in Markdown, backslashes and all."""
+    raw, shown = (f"{html.escape(text, quote=False)}</title>".encode() for text in (title, plain(title)))
+    for page in built.rglob("*.html") if raw != shown else ():
+        page.write_bytes(page.read_bytes().replace(raw, shown, 1))
 
 
 def _state(recipe: str, target: Path) -> str:

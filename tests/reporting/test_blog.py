@@ -36,9 +36,12 @@ There are [`{python} total`]{#total} birds.
 OTHER = "\nIt is `{python} 6 * 7`.\n\n```{python}\npass\n```\n"
 
 
+NAME = "Anna's notes, < $5"
+
+
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    blog = mm.new_blog(tmp_path_factory.mktemp("blogs") / "my blog", title="Anna's notes", url="https://example.org/b")
+    blog = mm.new_blog(tmp_path_factory.mktemp("blogs") / "my blog", title=NAME, url="https://example.org/b")
     title = mm.inline.text("<script>x</script> | $a$ @b `c` {{< env HOME >}}").markdown(quarto=True)
     files = {
         "data/counts.txt": "3 4",
@@ -90,9 +93,10 @@ def test_the_site_has_a_listing_thumbnails_related_posts_and_a_feed(built, visit
     assert (post.inner_text("#total"), post.inner_text("#related-posts a")) == ("7", title)
     assert post.text_content("#page-source pre") == COUNTS
     assert not [url for url in requests if url.startswith("http")]
+    assert visit(built / "_site/posts/other/index.html")[0].title() == f"{title} – {NAME}"
     feed = ET.parse(built / "_site/index.xml")
     assert [each.text for each in feed.findall("channel/title") + feed.findall("channel/item/title")] == [
-        *("Anna's notes", title, "Counts")
+        *(NAME, title, "Counts")
     ]
     assert "birds" in (built / "_site/search.json").read_text(encoding="utf-8")
     assert not [path for path in (built / "_site").rglob("*") if path.name in ("secret", "counts.txt", "tally.py")]
