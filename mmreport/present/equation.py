@@ -132,7 +132,7 @@ def _fixed(fitted: Fitted, key: _Key) -> list[str]:
 
 def _fixed_term(term: Term, number: int, key: _Key) -> str:
     names = [key.name(labels.short_name(variable)) for variable in term.variables]
-    product = names[0] if len(names) == 1 else "({})".format(r" \times ".join(names))
+    product = names[0] if len(names) == 1 else r"\left({}\right)".format(r" \times ".join(names))
     if any(variable.is_factor for variable in term.variables):
         key.say("a factor stands for the columns that code it")
     if term.columns.stop - term.columns.start == 1:
@@ -178,6 +178,6 @@ def _wrapped(parts: list[str]) -> list[str]:
     lines = [parts[0]]
     for part in parts[1:]:
         longer = f"{lines[-1]} + {part}"
-        drawn = re.sub(r"\\(text|mathbf|boldsymbol|,)|[{}_^ ]", "", longer)
+        drawn = re.sub(r"\\(text|left|right|mathbf|boldsymbol|,)|[{}_^ ]", "", longer)
         lines[-1:] = [longer] if len(re.sub(r"\\[a-z]+", "x", drawn)) <= _LINE else [lines[-1], part]
     return lines

@@ -47,6 +47,8 @@ def test_the_report_is_one_file_with_the_results(sleep_report, visit):
     assert requests == [sleep_report.as_uri()]
     assert list(sleep_report.parent.iterdir()) == [sleep_report]
     assert page.title() == "A mixed model of Reaction"
+    assert "Tails." in page.inner_text("#checks .callout-warning")
+    page.locator(".callout-warning .screen-reader-only").evaluate("word => word.remove()")  # the callout's kind
     text = " ".join(page.inner_text("main").split())
     for expected in ("180 rows", "+10.47 (95% CI 7.21 to 13.73", "is not singular", "Their correlation is 0.07"):
         assert expected in text
@@ -94,6 +96,7 @@ def test_a_singular_fit_for_word(oddly_named, odd_name, tmp_path):
     assert "it is singular" in xml
     assert "<m:t>dry_mass.größe</m:t>" in xml
     assert f">{odd_name}</w:t>" in xml
+    assert "<m:t>&</m:t>" not in xml  # an alignment mark, which LibreOffice cannot read
 
 
 def test_odd_names_as_pdf(oddly_named, tmp_path):

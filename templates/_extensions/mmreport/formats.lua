@@ -83,8 +83,18 @@ local function table_in_word(grid)
   return grid
 end
 
+-- LibreOffice takes the alignment marks of Word's equation arrays for errors. Lines that are flush left need none.
+local function math_in_word(math)
+  local rows = math.text:match("^%s*\\begin{aligned}(\n& .*)\\end{aligned}%s*$")
+  local unmarked = rows and rows:gsub("\n& ", "\n")
+  if unmarked and not unmarked:find("&") then
+    math.text = "\\begin{array}{l}" .. unmarked .. "\\end{array}"
+    return math
+  end
+end
+
 if FORMAT == "docx" then
-  return { { Div = note_in_word, Table = table_in_word } }
+  return { { Div = note_in_word, Math = math_in_word, Table = table_in_word } }
 elseif FORMAT == "typst" then
   return { { Str = literal_in_typst, Div = div_in_typst } }
 end
