@@ -53,6 +53,7 @@ def manual_page(source: Path) -> str:
 
     heading, _, text = source.read_text(encoding="utf-8").partition("\n")
     header = {"title": heading.lstrip("# "), "from": "markdown+gfm_auto_identifiers-citations-implicit_figures"}
+    header["code-overflow"] = "wrap"  # the examples are wider than the column
     # Cells and shortcodes in the manual are examples. The look's filter takes the word joiners out again.
     text = _SHOWN_CELL.sub("\u2060{python}", _LINK.sub(link, text)).replace("{{<", "\u2060{\u2060{<")
     return f"---\n{yaml.safe_dump(header, allow_unicode=True)}---\n{text}"
