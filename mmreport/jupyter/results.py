@@ -7,6 +7,7 @@ from mmreport.fitting import Fit
 from mmreport.jupyter import markup
 from mmreport.jupyter.markup import Item
 from mmreport.present import facts, plots, sentences, tables
+from mmreport.present.checks import clear_overdispersion
 from mmreport.present.inline import count, fixed
 from mmreport.present.text import Text, code
 from mmreport.replicate import Progress
@@ -27,6 +28,7 @@ def verdict(fit: Fit) -> tuple[str, str]:
 
 def estimates(fit: Fit) -> Iterator[Item]:
     """The coefficients and the variances, in figures and in words."""
+    yield clear_overdispersion(fit)
     yield tables.coefficients(fit, label=None)
     yield sentences.estimates(fit)
     if len(fit.varcorr):

@@ -8,7 +8,6 @@ import pandas as pd
 from mmreport.inference.record import Fitted
 from mmreport.present import facts, inline, labels
 from mmreport.present.table import Column
-from mmreport.present.text import Text
 
 
 def column(heading: str, values: Iterable[float], show: Callable[..., str]) -> Column:
@@ -57,13 +56,3 @@ def estimates(table: pd.DataFrame, heading: str, level: float) -> list[Column]:
     if "p_value" in table:
         columns += [column("t" if finite else "z", table["statistic"], inline.fixed), p_values(table["p_value"])]
     return columns
-
-
-def joined(*sentences: str) -> str:
-    """Join the sentences that are not empty, keeping their marks for a longer `Text`."""
-    return " ".join(filter(None, sentences))
-
-
-def said(*sentences: str) -> Text:
-    """Make a finished text of the sentences that are not empty."""
-    return Text(joined(*sentences))

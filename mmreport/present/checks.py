@@ -20,7 +20,7 @@ from mmreport.present.memory import remembered
 from mmreport.present.parts import Callout
 from mmreport.present.readings import Reading
 from mmreport.present.table import Column, Table
-from mmreport.present.text import Block, Paragraph, Stack, Text
+from mmreport.present.text import Block, Paragraph, Stack, Text, joined
 from mmreport.replicate import Progress
 from mmreport.replicate.repetition import root_seed
 
@@ -95,7 +95,7 @@ def checks_in_words(checks: Checks) -> Block:
     said.append("A check can miss a fault, above all in few rows.")
     if checks.residual_tests["p_value"].count() > 1:
         said.append("The p-values are not adjusted for the number of tests.")
-    parts: list[Block] = [Paragraph(cells.said(*said))]
+    parts: list[Block] = [Paragraph(Text(joined(*said)))]
     if raised := [reading for reading in checks.readings if reading.verdict == "flagged"]:
         parts.append(Callout("Flagged", readings.as_list(raised), "warning"))
     if others := [reading for reading in checks.readings if reading.verdict != "flagged"]:
@@ -131,7 +131,7 @@ def checks_table(checks: Checks, *, label: str | None = "checks") -> Table:
     ]
     skipped = [reading.check.lower() for reading in checks.readings if reading.verdict == "does not apply"]
     note = f"Not applicable to this model: {inline.names(skipped)}." * bool(skipped)
-    return Table(columns, "Checks of the model", f"{note} {facts.provisional(checks.fitted)}".strip(), label)
+    return Table(columns, "Checks of the model", joined(note, facts.provisional(checks.fitted)), label)
 
 
 def influence_table(influence: Influence, limit: int = 5, *, label: str | None = "influence") -> Table:

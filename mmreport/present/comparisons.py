@@ -11,7 +11,7 @@ from mmreport.inference.record import Fitted
 from mmreport.present import cells, labels
 from mmreport.present.inline import count, fixed, join, p_value
 from mmreport.present.table import Column, Table
-from mmreport.present.text import Text, code
+from mmreport.present.text import Text, code, joined
 
 _tenths = partial(fixed, decimals=1)
 
@@ -26,7 +26,7 @@ def deletions_table(fitted: Fitted, *, label: str | None = "deletions") -> Table
         *_test_columns(tests),
     ]
     method = "Likelihood-ratio tests between maximum-likelihood fits. A positive change favours keeping the term."
-    return Table(columns, "Single-term deletions", cells.said(method, *_about_deletions(fitted, tests)), label)
+    return Table(columns, "Single-term deletions", Text(joined(method, *_about_deletions(fitted, tests))), label)
 
 
 def deletions_sentences(fitted: Fitted, limit: int = 8) -> Text:
@@ -39,7 +39,7 @@ def deletions_sentences(fitted: Fitted, limit: int = 8) -> Text:
         f"Likelihood-ratio tests against maximum-likelihood fits without each term give: {'; '.join(made[:limit])}."
     )
     more = f"The table gives {count(len(made) - limit, 'more term')}." * (len(made) > limit)
-    return cells.said(results * bool(made), more, *_about_deletions(fitted, tests))
+    return Text(joined(results * bool(made), more, *_about_deletions(fitted, tests)))
 
 
 def comparison_table(comparison: pd.DataFrame, *, label: str | None = "comparison") -> Table:
@@ -62,7 +62,7 @@ def comparison_table(comparison: pd.DataFrame, *, label: str | None = "compariso
         for row in comparison.itertuples()
     ]
     method = "The tests are likelihood-ratio tests." * bool(len(tested))
-    note = cells.said(f"Here {'; '.join(models)}.", method, *_about_comparison(comparison))
+    note = Text(joined(f"Here {'; '.join(models)}.", method, *_about_comparison(comparison)))
     return Table(columns, "Comparison of models", note, label)
 
 
@@ -77,7 +77,7 @@ def comparison_sentences(comparison: pd.DataFrame) -> Text:
         f"for {values.idxmin()}, by {_tenths(values.nsmallest(2).diff().iloc[1])}"
         for values in (comparison["aic"], comparison["bic"])
     )
-    return cells.said(*tests, f"AIC is lowest {aic}, and BIC {bic}.", *_about_comparison(comparison))
+    return Text(joined(*tests, f"AIC is lowest {aic}, and BIC {bic}.", *_about_comparison(comparison)))
 
 
 def _tested(comparison: pd.DataFrame) -> pd.DataFrame:

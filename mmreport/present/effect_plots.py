@@ -10,11 +10,11 @@ import plotnine as p9
 
 from mmreport.errors import ModelError
 from mmreport.inference.record import Fitted
-from mmreport.present import cells, facts, labels, style
+from mmreport.present import facts, labels, style
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count, join, significant
-from mmreport.present.text import code
+from mmreport.present.text import code, joined
 
 _MOST_COEFFICIENTS = 50
 _MOST_NAMED_ROWS = 60
@@ -47,7 +47,7 @@ def coefficients(fitted: Fitted, level: float = 0.95) -> Plot:
         caption += " Slopes marked “per SD” are for one standard deviation of their column."
     if len(shown) < len(chosen):
         caption += f" The first {len(shown)} of {count(len(chosen))} are shown."
-    caption = cells.joined(caption, labels.references(fitted), facts.provisional(fitted))
+    caption = joined(caption, labels.references(fitted), facts.provisional(fitted))
     alt = f"Points with intervals for {join(map(code, names))}. {_beyond_zero(frame)}"
     lines = max(len(tick.splitlines()) for tick in ticks)
     return (plot + style.theme(0.9 + len(shown) * (0.1 + 0.17 * lines))).described(caption, alt)
@@ -58,7 +58,7 @@ def random_effects(fitted: Fitted, group: str | None = None, level: float = 0.95
 
     Levels are named while their names fit. Of very many, an evenly spaced selection of the ranks is drawn.
     """
-    group = known_group(fitted, group)
+    group = facts.known_group(fitted, group)
     effects = _ranked(fitted.ranef[fitted.ranef["group"] == group], level)
     terms, levels = list(effects["term"].unique()), facts.group_sizes(fitted)[group]
     across = 2 if len(terms) == 4 else min(len(terms), 3)
@@ -115,16 +115,6 @@ def _intervals(frame: pd.DataFrame, names: list[str] | None) -> Plot:
         + p9.scale_x_continuous(labels=style.axis_numbers)
         + heights
     )
-
-
-def known_group(fitted: Fitted, group: str | None) -> str:
-    """Check the name of a grouping factor, or choose the first."""
-    groups = list(facts.group_sizes(fitted))
-    if not groups:
-        raise ModelError("This model has no random effects to plot.")
-    if group is not None and group not in groups:
-        raise ModelError(f"The model has no grouping factor {group!r}. It has {join(map(repr, groups))}.")
-    return group or groups[0]
 
 
 def _ranked(effects: pd.DataFrame, level: float) -> pd.DataFrame:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
+from mmreport.errors import ModelError
 from mmreport.inference.coefficients import coef_table
 from mmreport.inference.combinations import ASYMPTOTIC, KENWARD_ROGER, SATTERTHWAITE, df_method
 from mmreport.inference.record import Fitted
 from mmreport.model import Model
 from mmreport.model.formula import parse_formula
 from mmreport.model.variables import Term, Variable
-from mmreport.present.inline import Number, decimals_for, percent, to_place
+from mmreport.present.inline import Number, decimals_for, join, percent, to_place
 from mmreport.present.memory import remembered
 from mmreport.present.text import code
 
@@ -105,6 +106,16 @@ def provisional(fitted: Fitted) -> str:
 def group_sizes(fitted: Fitted) -> dict[str, int]:
     """Return the number of levels of each grouping factor."""
     return {term.group: term.n_levels for term in fitted.model.design.random if not term.process}
+
+
+def known_group(fitted: Fitted, group: str | None) -> str:
+    """Check the name of a grouping factor, or choose the first."""
+    groups = list(group_sizes(fitted))
+    if not groups:
+        raise ModelError("This model has no random effects to plot.")
+    if group is not None and group not in groups:
+        raise ModelError(f"The model has no grouping factor {group!r}. It has {join(map(repr, groups))}.")
+    return group or groups[0]
 
 
 def by_row(fitted: Fitted) -> list[str]:

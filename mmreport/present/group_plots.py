@@ -15,10 +15,10 @@ from mmreport.inference.prediction import linear_predictor
 from mmreport.inference.record import Fitted
 from mmreport.model.design import RandomTerm
 from mmreport.present import facts, style
-from mmreport.present.effect_plots import known_group
+from mmreport.present.facts import known_group
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count, join
-from mmreport.present.labels import shortened, shortened_apart
+from mmreport.present.labels import response_axis, shortened, shortened_apart
 from mmreport.present.text import code
 
 _MOST_POINTS, _MOST_AVERAGED, _MOST_STEPS = 300, 60, 30  # in each panel
@@ -77,11 +77,11 @@ def group_fits(
         + style.scale_color(name=" ")
         + _x_scale(labels, across)
         + _y_scale(points["y"].max(), rooted)
-        + p9.labs(x=style.literal(x), y=style.literal(_response(fitted)) + " (square-root axis)" * rooted)
+        + p9.labs(x=style.literal(x), y=style.literal(response_axis(fitted)) + " (square-root axis)" * rooted)
         + style.theme(1.2 + 1.35 * math.ceil(len(rows) / across))
         + p9.theme(panel_spacing_x=0.02, panel_spacing_y=0.02, legend_key=p9.element_blank())
     )
-    alt = f"{count(len(rows), 'panel')} of {_response(fitted)} against {x}, each with its points and two fitted lines."
+    alt = f"{count(len(rows), 'panel')} of {response_axis(fitted)} against {x}, each with points and two fitted lines."
     return plot.described(_caption(fitted, term, x, rows, ranked=levels is None), alt)
 
 
@@ -155,10 +155,6 @@ def _y_scale(highest: float, rooted: bool) -> p9.scale_y_continuous:
     if not rooted:
         return p9.scale_y_continuous(breaks=style.few_breaks, labels=style.axis_numbers)
     return p9.scale_y_sqrt(breaks=[root**2 for root in style.few_breaks((0, highest**0.5))], labels=style.axis_numbers)
-
-
-def _response(fitted: Fitted) -> str:
-    return "Proportion of successes" if fitted.model.trials.max() > 1 else shortened(fitted.model.response)
 
 
 def _caption(fitted: Fitted, term: RandomTerm, x: str, rows: list[NDArray], ranked: bool) -> str:

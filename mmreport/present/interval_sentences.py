@@ -9,7 +9,7 @@ from mmreport.present import facts, interval_facts, labels
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.inline import count, fixed, join, percent
 from mmreport.present.interval_facts import Intervals
-from mmreport.present.text import Text, code
+from mmreport.present.text import Text, code, joined
 
 _MANY_FAILURES = 0.05
 
@@ -30,7 +30,7 @@ def variance_intervals(fitted: Fitted, intervals: Intervals = True, level: float
         said.append("An interval on the log scale cannot reach zero, so it does not show that a variance is present.")
     if open_ := [code(row.group) for row in correlations.itertuples() if row.conf_high - row.conf_low == 2]:
         said.append(f"The data do not determine the correlation within {join(open_)}: its interval is −1 to 1.")
-    return Text(" ".join(filter(None, said)) or "The model has no variance components.")
+    return Text(joined(*said) or "The model has no variance components.")
 
 
 def r_squared(fitted: Fitted, *, offset: float = 0.0) -> Text:
@@ -44,7 +44,7 @@ def r_squared(fitted: Fitted, *, offset: float = 0.0) -> Text:
     if fitted.model.design.random:
         said += f", and the fixed and random effects together for {percent(conditional)}"
         said += f" (conditional R² {_share(conditional)})"
-    return Text(" ".join(filter(None, [f"{said}.", _unit(fitted, offset), facts.provisional(fitted)])))
+    return Text(joined(f"{said}.", _unit(fitted, offset), facts.provisional(fitted)))
 
 
 def icc(fitted: Fitted, *, offset: float = 0.0) -> Text:
@@ -60,7 +60,7 @@ def icc(fitted: Fitted, *, offset: float = 0.0) -> Text:
         said += f": {join(f'{percent(share)} for {code(group)}' for group, share in shares.items())}"
     slopes = any(term.columns != (INTERCEPT,) for term in fitted.model.design.random)
     average = "With random slopes the share varies from row to row, and this is an average." * slopes
-    return Text(" ".join(filter(None, [f"{said}.", average, facts.provisional(fitted)])))
+    return Text(joined(f"{said}.", average, facts.provisional(fitted)))
 
 
 def bootstrap(result: Bootstrap) -> Text:

@@ -20,6 +20,7 @@ from mmreport.present.interval_facts import (
     variance_intervals,
 )
 from mmreport.present.table import Column, Table
+from mmreport.present.text import joined
 
 
 def intervals(
@@ -40,7 +41,7 @@ def intervals(
         Column("Estimate", ["unbounded" if gone else row.estimate for row, gone in zip(shown, lost, strict=True)]),
         Column(f"{facts.confidence(level)} CI", [row.interval for row in shown]),
     ]
-    note = f"{method_note(fitted, found)} {facts.provisional(fitted)}".strip()
+    note = joined(method_note(fitted, found), facts.provisional(fitted))
     return Table(columns, f"Confidence intervals{facts.on_scale(fitted)}", note, label)
 
 
@@ -64,7 +65,7 @@ def with_intervals(table: Table, fitted: Fitted, wanted: Intervals, level: float
     for shape in map(rounded, found[found["kind"] == "shape"].itertuples()):
         notes.insert(0, f"The shape is {shape.estimate} ({heading} {shape.interval}).")
     columns = [group, effect, *beside(sd, False), *correlations]
-    return Table(columns, table.caption, " ".join(filter(None, notes)), table.label)
+    return Table(columns, table.caption, joined(*notes), table.label)
 
 
 def _effect(row: Any) -> str:
@@ -82,7 +83,7 @@ def variance_partition(fitted: Fitted, *, offset: float = 0.0, label: str | None
     ]
     slopes = any(term.columns != (facts.INTERCEPT,) for term in fitted.model.design.random)
     notes = ["A random slope's variance is averaged over the rows." * slopes, facts.provisional(fitted)]
-    return Table(columns, f"Sources of variance{facts.on_scale(fitted)}", " ".join(filter(None, notes)), label)
+    return Table(columns, f"Sources of variance{facts.on_scale(fitted)}", joined(*notes), label)
 
 
 def predictions(
@@ -118,9 +119,7 @@ def predictions(
     if fitted.model.design.random and not random:
         mean, response = "the mean of a typical group", "one response from a new group"
     note = f"The confidence interval (CI) is for {mean}, and the prediction interval (PI) for {response}."
-    return Table(
-        columns, f"Predictions of {fitted.model.response}", f"{note} {facts.provisional(fitted)}".strip(), label
-    )
+    return Table(columns, f"Predictions of {fitted.model.response}", joined(note, facts.provisional(fitted)), label)
 
 
 def _as_given(column: Any) -> list[str]:

@@ -66,6 +66,11 @@ def treatment_levels(variable: Variable) -> list[str]:
     return [label_text(level) for level in variable.levels.tolist()]
 
 
+def response_axis(fitted: Fitted) -> str:
+    """Name the axis along which the observations are drawn."""
+    return "Proportion of successes" if fitted.model.trials.max() > 1 else shortened(fitted.model.response)
+
+
 def shortened(name: object, width: int = 40) -> str:
     """Cut the middle out of a long name."""
     text = str(name)

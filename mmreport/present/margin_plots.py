@@ -13,12 +13,12 @@ from mmreport.inference.combinations import SATTERTHWAITE
 from mmreport.inference.grid import Grid
 from mmreport.inference.means import OK, At, Margins, cell_text, marginal_means
 from mmreport.inference.record import Fitted
-from mmreport.present import cells, facts, margins, observations, style
+from mmreport.present import facts, margins, observations, style
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count, significant
 from mmreport.present.labels import shortened_apart
 from mmreport.present.observations import Observations
-from mmreport.present.text import code
+from mmreport.present.text import Text, code, joined
 
 _CURVE_POINTS = 81
 _MOST_LEVELS, _MOST_PANELS = 60, 12
@@ -158,13 +158,15 @@ def _caption(fitted: Fitted, found: Margins, seen: Observations, discrete: bool)
     limits = f"{facts.confidence(found.level)} confidence {'intervals' if discrete else 'limits'}"
     source = facts.df_source(fitted, found.method)
     method = f"{source.removeprefix('the ')} degrees of freedom" if source else "Wald"
-    return cells.said(
-        f"Marginal {margins.outcome(fitted, 'response')} by {code(found.of[0])}{split}, with {limits} ({method}).",
-        margins.conditions(fitted, found),
-        seen.caption,
-        "The response is on a square-root axis." * seen.skewed,
-        "Means with no finite or unique estimate are left out." * bool((found.values["status"] != OK).any()),
-        facts.provisional(fitted),
+    return Text(
+        joined(
+            f"Marginal {margins.outcome(fitted, 'response')} by {code(found.of[0])}{split}, with {limits} ({method}).",
+            margins.conditions(fitted, found),
+            seen.caption,
+            "The response is on a square-root axis." * seen.skewed,
+            "Means with no finite or unique estimate are left out." * bool((found.values["status"] != OK).any()),
+            facts.provisional(fitted),
+        )
     )
 
 

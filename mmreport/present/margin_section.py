@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from mmreport.inference.grid import Grid
 from mmreport.inference.record import Fitted
-from mmreport.present import cells, margins
+from mmreport.present import margins
 from mmreport.present.figure import Illustration
 from mmreport.present.inline import join
 from mmreport.present.margin_plots import effects
 from mmreport.present.parts import attempt
 from mmreport.present.table import Table
-from mmreport.present.text import Block, Paragraph, Stack, Text, code
+from mmreport.present.text import Block, Paragraph, Stack, Text, code, joined
 
 _MOST_VIEWS, _MOST_ROWS, _MOST_COMPARED = 4, 30, 5
 _MOST_SERIES, _MOST_ON_AXIS = 12, 60
@@ -75,4 +75,4 @@ def _means(fitted: Fitted, of: str, by: str | None, at: dict[str, NDArray], labe
     table = margins.means_table(fitted, of, by=by, at=at, label=label)
     chosen = f"The values of {of} are near its 10th, 50th and 90th percentiles." * (len(at.get(of, ())) == 3)
     caption = f"{table.caption}, by {join(filter(None, [of, by]))}"
-    return replace(table, caption=caption, note=cells.joined(chosen, table.note))
+    return replace(table, caption=caption, note=joined(chosen, table.note))

@@ -18,7 +18,7 @@ from mmreport.present import cells, facts
 from mmreport.present.inline import count, decimals_for, join, p_value, to_place
 from mmreport.present.ratios import ratio_name
 from mmreport.present.table import Column, Table
-from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
+from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code, joined
 
 _ADJUSTMENTS = {
     "tukey": "P-values and intervals are adjusted by Tukey's method",
@@ -154,9 +154,7 @@ def _note(fitted: Fitted, found: Margins) -> str:
         back = f", and are transformed back from{(facts.on_scale(fitted) or ' on the log scale').removeprefix(' on')}"
         method += back if transformed else ", with standard errors by the delta method"
     reasons = [reason for status, reason in _REASONS.items() if (found.values["status"] == status).any()]
-    return cells.joined(
-        conditions(fitted, found), f"{method}.", _adjustment(found), *reasons, facts.provisional(fitted)
-    )
+    return joined(conditions(fitted, found), f"{method}.", _adjustment(found), *reasons, facts.provisional(fitted))
 
 
 def _adjustment(found: Margins) -> str:
@@ -171,7 +169,7 @@ def _adjustment(found: Margins) -> str:
 def _sentences(fitted: Fitted, found: Margins, subject: str, limit: int) -> Block:
     items = [f"{value} {place}".strip() for value, place in zip(_values(found)[:limit], _places(found), strict=False)]
     more = f"The table gives {count(len(found.values) - limit)} more." * (len(found.values) > limit)
-    after = Paragraph(cells.said(more, _note(fitted, found)))
+    after = Paragraph(Text(joined(more, _note(fitted, found))))
     if len(items) == 1:
         return Stack([Paragraph(Text(f"{subject} is {items[0]}.")), after])
     return Stack([Paragraph(Text(f"{subject} is:")), Bullets(tuple(map(Text, items))), after])

@@ -6,11 +6,11 @@ import mmreport
 from mmreport.errors import ModelError
 from mmreport.inference.record import Fitted
 from mmreport.model.formula import parse_formula
-from mmreport.present import cells, facts, interval_facts, labels
+from mmreport.present import facts, interval_facts, labels
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.inline import join
 from mmreport.present.processes import construction
-from mmreport.present.text import Text, code
+from mmreport.present.text import Text, code, joined
 
 
 def model(fitted: Fitted) -> Text:
@@ -44,14 +44,16 @@ def model(fitted: Fitted) -> Text:
 def methods(fitted: Fitted) -> Text:
     """Write the paragraph for a methods section: the model, its coding, and how the report tests and checks it."""
     classic = ", following the search and the standard errors of R's lme4" * bool(fitted.classic)
-    return cells.said(
-        model(fitted).marked,
-        _contrasts(fitted),
-        _tests(fitted),
-        _intervals(fitted),
-        "R² follows Nakagawa's definition for mixed models." * bool(fitted.effects and not facts.separated(fitted)),
-        "The assumptions are checked with simulated quantile residuals.",
-        f"The model was fitted with mmreport {mmreport.__version__}{classic}.",
+    return Text(
+        joined(
+            model(fitted).marked,
+            _contrasts(fitted),
+            _tests(fitted),
+            _intervals(fitted),
+            "R² follows Nakagawa's definition for mixed models." * bool(fitted.effects and not facts.separated(fitted)),
+            "The assumptions are checked with simulated quantile residuals.",
+            f"The model was fitted with mmreport {mmreport.__version__}{classic}.",
+        )
     )
 
 

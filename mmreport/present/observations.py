@@ -11,9 +11,8 @@ from mmreport.inference.grid import Grid
 from mmreport.inference.means import response_link
 from mmreport.inference.record import Fitted
 from mmreport.model.formula import columns_used, parse_formula
-from mmreport.present import cells
 from mmreport.present.inline import count
-from mmreport.present.text import code
+from mmreport.present.text import code, joined
 
 _MOST_POINTS = 3000
 _MOST_BINS = 20
@@ -40,7 +39,7 @@ def observe(fitted: Fitted, grid: Grid, x: str, by: str | None, discrete: bool, 
     points = rows[:0] if binary else rows.sample(_MOST_POINTS, random_state=seed) if many else rows
     means = _means(rows, discrete) if binary or many else rows[:0]
     sample = f"a sample of {count(len(points))} of the {count(len(rows))}" if many else "the"
-    caption = cells.joined(
+    caption = joined(
         f"Faint points are {sample} observations{', adjusted to the same offset' * adjusted}." * bool(len(points)),
         f"Open circles are observed {'proportions' if binary else 'means'}{' in bins' * (not discrete)}, from all rows."
         * bool(len(means)),

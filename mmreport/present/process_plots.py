@@ -9,8 +9,8 @@ from mmreport.inference.record import Fitted
 from mmreport.present import facts, style
 from mmreport.present.figure import Plot
 from mmreport.present.inline import significant
-from mmreport.present.labels import shortened
-from mmreport.present.text import code
+from mmreport.present.labels import response_axis
+from mmreport.present.text import code, joined
 
 _MOST_POINTS = 3000
 
@@ -25,7 +25,7 @@ def process(fitted: Fitted, term: str | None = None, level: float = 0.95) -> Plo
     rows = rows if len(rows) <= _MOST_POINTS else np.random.default_rng(0).choice(rows, _MOST_POINTS, replace=False)
     x = found.positions[found.places[rows], 0] * found.reach + found.centre[0]
     points = pd.DataFrame({"x": x, "estimate": (model.y / model.trials)[rows]})
-    response = "Proportion of successes" if model.trials.max() > 1 else shortened(model.response)
+    response = response_axis(fitted)
     plot = (
         Plot(curve, p9.aes("x", "estimate"))
         + p9.geom_point(data=points, color=style.INK, alpha=0.6 if len(rows) < 300 else 0.2, size=1.8, stroke=0)
@@ -43,4 +43,4 @@ def process(fitted: Fitted, term: str | None = None, level: float = 0.95) -> Plo
         said.append(f"{_MOST_POINTS:,} of the rows are drawn.")
     low, high = (significant(value) for value in (curve["estimate"].min(), curve["estimate"].max()))
     alt = f"Points of {response} against {along}, with a curve and its band. The curve runs between {low} and {high}."
-    return plot.described(" ".join([*said, facts.provisional(fitted)]).strip(), alt)
+    return plot.described(joined(*said, facts.provisional(fitted)), alt)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from mmreport.inference.record import Fitted
-from mmreport.present import cells, facts, interval_facts, labels, plots, sentences, tables
+from mmreport.present import facts, interval_facts, labels, plots, sentences, tables
 from mmreport.present.checks import Checks, overdispersion
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.figure import Illustration
@@ -12,7 +12,7 @@ from mmreport.present.inline import count, join
 from mmreport.present.margin_section import marginal_means
 from mmreport.present.parts import Callout, attempt
 from mmreport.present.ratios import ratio_name
-from mmreport.present.text import Block, Paragraph, Stack, Text, code
+from mmreport.present.text import Block, Paragraph, Stack, Text, code, joined
 
 __all__ = [
     "checks",
@@ -32,7 +32,7 @@ _FEW_GROUPS = 30  # below this, tests that ignore the uncertainty of the varianc
 
 def design(fitted: Fitted) -> Block:
     """The rows and groups, how the groups are arranged, and each variable's range, centring and contrasts."""
-    said = cells.said(sentences.data(fitted).marked, sentences.grouping(fitted).marked)
+    said = Text(joined(sentences.data(fitted).marked, sentences.grouping(fitted).marked))
     groups = [tables.groups(fitted)] if facts.group_sizes(fitted) else []
     return Stack([Paragraph(said), *groups, attempt("The table of variables", lambda: tables.variables(fitted))])
 
@@ -150,4 +150,4 @@ def _blind_spots(fitted: Fitted) -> Text:
         said.append(f"The response takes only {values} values, but the model treats it as continuous.")
     if facts.group_sizes(fitted):
         said.append("No check tests whether the random effects are normal.")
-    return cells.said(*said)
+    return Text(joined(*said))

@@ -24,7 +24,7 @@ from mmreport.present.power import power_in_words as power
 from mmreport.present.processes import magnitudes
 from mmreport.present.term_tests import anova_sentences as anova
 from mmreport.present.term_tests import hypothesis_sentence as hypothesis
-from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
+from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code, joined
 
 __all__ = [
     "anova",
@@ -110,10 +110,9 @@ def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8, *, df: str = 
         return Paragraph(Text(reason))
     items = [Text(effects.describe(fitted, estimate, level)) for estimate in chosen[:limit]]
     before = _conditions(fitted) if chosen[0].name != INTERCEPT else ""
-    before = f"{facts.provisional(fitted)} {before}"
     after = f"The table gives {count(len(chosen) - limit, 'more coefficient')}." * (len(chosen) > limit)
     body = Bullets(tuple(items)) if len(items) > 1 else Paragraph(items[0])
-    return Stack([Paragraph(Text(before.strip())), body, Paragraph(Text(after))])
+    return Stack([Paragraph(Text(joined(facts.provisional(fitted), before))), body, Paragraph(Text(after))])
 
 
 def variance_components(fitted: Fitted) -> Text:
@@ -138,7 +137,7 @@ def variance_components(fitted: Fitted) -> Text:
         said.append("An estimate of zero means that these data show no such variation, not that there is none.")
     if few := [code(group) for group, levels in facts.group_sizes(fitted).items() if levels < _FEW_LEVELS]:
         said.append(f"With fewer than {_FEW_LEVELS} levels, the variation of {join(few)} is poorly determined.")
-    return Text(" ".join([*said, facts.provisional(fitted)]).strip())
+    return Text(joined(*said, facts.provisional(fitted)))
 
 
 def residuals(fitted: Fitted) -> Text:

@@ -27,6 +27,7 @@ from mmreport.present.ratios import as_ratio, ratio_name
 from mmreport.present.table import Column, Table
 from mmreport.present.term_tests import anova_table as anova
 from mmreport.present.term_tests import hypothesis_table as hypothesis
+from mmreport.present.text import joined
 
 __all__ = [
     "anova",
@@ -205,7 +206,7 @@ def _coefficient_note(fitted: Fitted, df: str) -> str:
 
 
 def _noted(fitted: Fitted, *notes: str) -> str:
-    return cells.joined(*notes, facts.provisional(fitted))
+    return joined(*notes, facts.provisional(fitted))
 
 
 def _last_correlation(row: Spread) -> int:

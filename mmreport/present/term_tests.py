@@ -12,7 +12,7 @@ from mmreport.inference.record import Fitted
 from mmreport.present import cells, facts, labels
 from mmreport.present.inline import count, fixed, join, p_value
 from mmreport.present.table import Column, Table
-from mmreport.present.text import Text, code
+from mmreport.present.text import Text, code, joined
 
 _TYPES = {2: "Type II", 3: "Type III"}
 
@@ -20,7 +20,7 @@ _TYPES = {2: "Type II", 3: "Type III"}
 def anova_table(fitted: Fitted, type: int = 3, df: str = SATTERTHWAITE, *, label: str | None = "anova") -> Table:
     """Tabulate the Type III or Type II test of each fixed term, as ``fit.anova`` makes them."""
     tests = anova(fitted, type, df)
-    note = cells.said(f"{_method(fitted, df)}.", *_cautions(fitted, tests, type), facts.provisional(fitted))
+    note = Text(joined(f"{_method(fitted, df)}.", *_cautions(fitted, tests, type), facts.provisional(fitted)))
     columns = [cells.names("Term", fitted, tests.index), *_joint_columns(tests)]
     return Table(columns, f"{_TYPES[type]} tests of the fixed terms", note, label)
 
@@ -33,7 +33,7 @@ def anova_sentences(fitted: Fitted, type: int = 3, df: str = SATTERTHWAITE, limi
     made = [f"for {code(labels.plain(fitted, row.Index))}, {_result(row)}" for row in tests.dropna().itertuples()]
     results = f"{_TYPES[type]} {_method(fitted, df)} give: {'; '.join(made[:limit])}." * bool(made)
     more = f"The table gives {count(len(made) - limit, 'more term')}." * (len(made) > limit)
-    return cells.said(facts.provisional(fitted), results, more, *_cautions(fitted, tests, type))
+    return Text(joined(facts.provisional(fitted), results, more, *_cautions(fitted, tests, type)))
 
 
 def hypothesis_table(
@@ -55,7 +55,7 @@ def hypothesis_table(
         columns = [stated, *cells.estimates(tests, "Estimate", level)]
         method = f"{facts.inference_method(fitted, df)}, with no adjustment for their number"
     lost = "A hypothesis about an unbounded coefficient has no test." * bool(tests["p_value"].isna().any())
-    note = cells.said(f"{method}.", lost, facts.provisional(fitted))
+    note = Text(joined(f"{method}.", lost, facts.provisional(fitted)))
     return Table(columns, f"Linear hypotheses{facts.on_scale(fitted)}", note, label)
 
 
@@ -64,9 +64,9 @@ def hypothesis_sentence(fitted: Fitted, hypothesis: Any, rhs: Any = None, *, df:
     (row,) = linear_test(fitted, hypothesis, rhs, df).itertuples()
     subject = f"The hypothesis {code(labels.plainly(fitted, row.Index))}{facts.on_scale(fitted)}"
     if math.isnan(row.p_value):
-        return cells.said(f"{subject} cannot be tested in this way with these data.", facts.provisional(fitted))
+        return Text(joined(f"{subject} cannot be tested in this way with these data.", facts.provisional(fitted)))
     method = _method(fitted, df).replace("tests", "test")
-    return cells.said(f"{subject} gives {_result(row)} ({method}).", facts.provisional(fitted))
+    return Text(joined(f"{subject} gives {_result(row)} ({method}).", facts.provisional(fitted)))
 
 
 def _method(fitted: Fitted, df: str) -> str:

@@ -22,6 +22,11 @@ def code(name: object) -> str:
     return f"{_CODE}{str(name).replace(_CODE, '')}{_CODE}"
 
 
+def joined(*sentences: str) -> str:
+    """Join the sentences that are not empty, keeping their marks for a `Text`."""
+    return " ".join(filter(None, sentences))
+
+
 def rewrite_powers(text: str, template: str) -> str:
     """Replace each ``× 10ⁿ`` by `template`, formatted with n."""
     lower = str.maketrans(SUPERSCRIPTS, EXPONENT_DIGITS)
