@@ -94,7 +94,12 @@ class AllFit(Block):
         digits = dict.fromkeys(estimates.columns, lambda x: inline.significant(x, 4))
         return Stack(
             [
-                tables.table(search.rename_axis("Optimiser"), "The searches", formats=formats, note="Shortfall is from the certified maximum."),
+                tables.table(
+                    search.rename_axis("Optimiser"),
+                    "The searches",
+                    formats=formats,
+                    note="Shortfall is from the certified maximum.",
+                ),
                 tables.table(estimates, "Estimates", formats=digits),
                 tables.table(errors, "Standard errors", formats=digits),
                 Paragraph(Text(self._reading())),
@@ -115,7 +120,9 @@ class AllFit(Block):
         return said
 
 
-def all_fit(fit: Fit, optimisers: Sequence[str] | None = None, *, start: str = "independent", progress: Progress = None) -> AllFit:
+def all_fit(
+    fit: Fit, optimisers: Sequence[str] | None = None, *, start: str = "independent", progress: Progress = None
+) -> AllFit:
     """Refit a model by the classic procedure with each optimiser, as lme4's ``allFit`` does.
 
     Parameters
