@@ -21,7 +21,7 @@ def across_levels(term, lengths):
         assert kernel == "squared_exponential"
         scaled = points * lengths
         return np.diag(np.sqrt(np.prod(np.sqrt(2 * np.pi) * lengths * np.exp(-(scaled**2) / 2), axis=1)))
-    d = spatial.distance_matrix(points / lengths, points / lengths)
+    d = spatial.distance.cdist(points / lengths, points / lengths)
     correlations = {
         "squared_exponential": np.exp(-(d**2) / 2),
         "exponential": np.exp(-d),

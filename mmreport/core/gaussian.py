@@ -50,7 +50,7 @@ class Gaussian(Objective):
         The inverse Cholesky factor of [X y]ᵀV⁻¹[X y].
     """
 
-    restarts, scan = (0.0, 1.0, 30.0), (0.3, 3.0, 100.0, 1e4)
+    large, scan = 30.0, (0.3, 3.0, 100.0, 1e4)
 
     def __init__(self, problem: Problem, y: Vector, reml: bool, known: bool, lambdas: Sequence[Matrix]) -> None:
         super().__init__(problem, 0, lambdas)

@@ -17,7 +17,7 @@ from mmreport.core.views import Matrix, Vector
 from mmreport.core.workspace import invert_whole
 
 if TYPE_CHECKING:
-    from mmreport.core.optimum import Optimum
+    from mmreport.core.climb import Optimum
 
 _MOST_STEPS = 200
 _LOOSEST, _TIGHTEST = 1e-3, 1e-10  # bounds on the last change in η when the modes count as found
@@ -37,7 +37,7 @@ class Laplace(Objective):
         The unit in which the linear predictor is measured.
     """
 
-    restarts, scan = (0.0, 1.0, 3.0), (0.3, 2.0)
+    large, scan = 3.0, (0.3, 2.0)
 
     def __init__(
         self,
@@ -84,10 +84,12 @@ class Laplace(Objective):
         return self.response.code in (GAMMA_LOG, GAMMA_INVERSE) and self.response.shape > 1e11
 
     def revisit(self, optimum: "Optimum") -> Point:
-        """Evaluate where an earlier search ended."""
-        return self.move(
-            optimum.lambdas, np.append(optimum.beta / self.scale, math.log(optimum.shape or 1)), optimum.lengths
-        )
+        """Evaluate where an earlier search ended, from its modes: the last point's may be too far off to recover."""
+        x = np.append(optimum.beta / self.scale, math.log(optimum.shape or 1))
+        self.state.by_effect[modes.B] = np.nan_to_num(optimum.modes) / self.scale
+        modes.predict(self.state, x, x[:0], self.problem.x, self.response.offset, *self._system)
+        self._guess[:] = self.state.by_row[ETA]
+        return self.move(optimum.lambdas, x, optimum.lengths)
 
     def unbounded(self) -> Matrix:
         """The directions of β that only rows fitted as impossible or certain have any say in."""
@@ -129,7 +131,7 @@ class Laplace(Objective):
 
     def _find_modes(self, x: Vector) -> float:
         """Take Newton steps until they are negligible beside the search's own step. Return log|A|."""
-        step = np.zeros(len(x)) if self._last is None else x - self._last
+        step = x[:0] if self._last is None else x - self._last
         size = modes.predict(self.state, x, step, self.problem.x, self.response.offset, *self._system)
         if self._last is None:
             size = 1.0 if self.evaluations < 2 else 0.0

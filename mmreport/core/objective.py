@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ from mmreport.core.views import Matrix, Vector, lane, matrix
 from mmreport.core.workspace import Squares, Workspace
 
 if TYPE_CHECKING:
-    from mmreport.core.optimum import Optimum
+    from mmreport.core.climb import Optimum
 
 _STEP = 1e-5  # for differences, in standard errors
 
@@ -31,7 +32,7 @@ class Objective(Workspace, ABC):
     describe the point that was evaluated, in whitened units.
     """
 
-    restarts: tuple[float, ...]  # sizes of Λ from which to look for a second maximum
+    large: float  # a size of Λ from which to look for a second maximum
     scan: tuple[float, ...]  # and those to try for a process at each length scale
     curved = sloped = True  # whether evaluations need to find the curvature, and the gradient
 
@@ -123,6 +124,13 @@ class Objective(Workspace, ABC):
             structure.pull_back(self.slopes[t], self.point, self._parts[t].start)
         self.evaluations += 1
         return self.point
+
+    @contextmanager
+    def values_only(self) -> Iterator[None]:
+        """Spare the evaluations within this block their derivatives."""
+        self.sloped = self.curved = False
+        yield
+        self.sloped = self.curved = True
 
     def nearby(self, point: Point) -> Iterator[tuple[float, Vector]]:
         """Evaluate a small step from a point along each parameter. Give the step, and the observed Hessian's row."""

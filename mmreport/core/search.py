@@ -33,6 +33,11 @@ def propose(point: Point, correction: Matrix, radius: float) -> tuple[Vector, fl
     return step, *_trust_step(step, point.gradient, point.curvature, correction, point.scale, radius, scratch)
 
 
+def promised_fall(point: Point) -> float:
+    """The fall that the quadratic model predicts within a unit step."""
+    return propose(point, np.zeros(point.curvature.shape), 1.0)[1]
+
+
 def descend(objective: Callable[[Vector], Point], point: Point, most: int) -> tuple[Point, bool]:
     """Go downhill for at most so many steps. Return the best point, and whether the predicted fall is negligible."""
     radius, correction = 1.0, np.zeros(point.curvature.shape)

@@ -59,6 +59,10 @@ class Structure(ABC):
         """The structure for one more workspace to use."""
         return self
 
+    def simpler(self, lambda_: Matrix) -> list[Matrix]:
+        """Each Λ that has one source of variance fewer, and near which there may be another maximum."""
+        return []
+
     @staticmethod
     @abstractmethod
     def whiten(out: Matrix, x: Matrix) -> Basis:
@@ -158,6 +162,12 @@ class Unstructured(_FreeEntries):
         axes, sds, *_ = lapack.dgesvd(lambda_)
         return axes.T[sds < below]
 
+    def simpler(self, lambda_: Matrix) -> list[Matrix]:
+        """Without the weakest principal axis that has any variance."""
+        axes, sds, *_ = lapack.dgesvd(lambda_)
+        rank = np.count_nonzero(sds >= SINGULAR)
+        return [axes * sds * (np.arange(len(sds)) < rank - 1)] if rank else []
+
 
 class Diagonal(_FreeEntries):
     """Independent effects, or a single one."""
@@ -192,6 +202,11 @@ class Diagonal(_FreeEntries):
     def empty_directions(lambda_: Matrix, below: float = SINGULAR) -> Matrix:
         """The effects with no variance."""
         return _diagonal(len(lambda_)).rotation[np.abs(lambda_.diagonal()) < below]
+
+    def simpler(self, lambda_: Matrix) -> list[Matrix]:
+        """Without each effect that has any variance."""
+        units = _diagonal(len(lambda_)).rotation
+        return [lambda_ * (1 - unit) for i, unit in enumerate(units) if abs(lambda_.item(i, i)) >= SINGULAR]
 
 
 def lower_root(factor: Matrix) -> Matrix:

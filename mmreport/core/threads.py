@@ -52,7 +52,8 @@ _ONE_THREAD, _AS_IT_IS = _OneThread(), nullcontext()
 
 def blas_threads(order: int = 0, work: float = math.inf) -> AbstractContextManager[None]:
     """A context with as many threads as suit dense matrices of the given order, and so many multiplications."""
-    return _ONE_THREAD if order < _WORTH_SHARING and work > _NEVER_SHARED else _AS_IT_IS
+    may_share = order > 0 or work > _NEVER_SHARED  # OpenBLAS shares out the inverse of even the smallest matrix
+    return _ONE_THREAD if may_share and order < _WORTH_SHARING else _AS_IT_IS
 
 
 def interruptibly(work: Callable[..., Result], *arguments: Any) -> Result:

@@ -11,9 +11,9 @@ from mmreport.core.classic import checks
 from mmreport.core.classic.deviance import LINEAR, Settings
 from mmreport.core.classic.optimisers import OPTIMISERS, Task
 from mmreport.core.classic.surface import Surface
+from mmreport.core.climb import Optimum
 from mmreport.core.gaussian import criterion_constant
 from mmreport.core.likelihood import Response
-from mmreport.core.optimum import Optimum
 from mmreport.core.problem import Problem
 from mmreport.core.structures import lower_root
 from mmreport.core.views import Matrix, Vector

@@ -9,9 +9,9 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from mmreport.core.climb import Optimum
 from mmreport.core.conditional import Conditional
 from mmreport.core.covariance import NUGGET
-from mmreport.core.optimum import Optimum
 from mmreport.core.problem import Problem, Term
 from mmreport.core.process import ExactProcess, Process
 from mmreport.core.structures import Structure
@@ -128,11 +128,24 @@ def widest_group(problem: Problem, optimum: Optimum, model: Model) -> tuple[str 
     return max(sizes)[::-1] if sizes else (None, 0.0)
 
 
+def saturation(problem: Problem) -> str:
+    """The cause and remedy of a vanishing residual, if there are enough effects to pass through every row."""
+    (fixed, rows), random = problem.x.shape, problem.pattern.size
+    if fixed + random < rows:
+        return ""
+    return (
+        f"{random} random effects can fit the {rows} rows exactly, and the likelihood is highest when they do. "
+        "Remove a random term or slope, or add rows."
+    )
+
+
 def no_residual_error(model: Model, problem: Problem, optimum: Optimum) -> DataError:
     """The refusal of a model that fits its response exactly."""
     group, size = widest_group(problem, optimum, model)
     if not size:
         return DataError(f"The predictors fit {model.response} exactly. Remove the one that it was computed from.")
+    if cause := saturation(problem):
+        return DataError(f"No residual variance is left: {cause}")
     return DataError(
         f"The response {model.response} does not vary within levels of {group}, beyond what the predictors explain, "
         f"so no residual variance is left. Use one row for each {group}, with no term for it."

@@ -85,16 +85,14 @@ def _structure(term: RandomTerm) -> Structure:
     )
 
 
-def objective_for(
-    model: Model, method: Method, problem: Problem, starts: Sequence[Matrix | None] = (), eta: Vector | None = None
-) -> Objective:
-    """The model's deviance, set to start from the given whitened Λ and linear predictor."""
+def objective_for(model: Model, method: Method, problem: Problem, starts: Sequence[Matrix | None] = ()) -> Objective:
+    """The model's deviance, set to start from the given whitened Λ."""
     pairs = zip_longest(problem.terms, starts)
     lambdas = [_START * np.eye(term.width) if start is None else start for term, start in pairs]
     if is_gaussian(model):
         return Gaussian(problem, model.y - model.design.offset, method.reml, not model.family.has_scale, lambdas)
     scale = predictor_unit(model)
-    eta = problem.arrange(model.family.link.apply(_guess(model)) if eta is None else eta) / scale
+    eta = problem.arrange(model.family.link.apply(_guess(model))) / scale
     arguments = problem, response_for(model, problem), likelihood_constant(model), eta, scale, lambdas
     return Quadrature(method.nagq, *arguments) if method.nagq > 1 else Laplace(*arguments)
 

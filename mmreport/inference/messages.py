@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from mmreport.inference.effects import Effects, widest_group
+from mmreport.inference.effects import Effects, saturation, widest_group
 from mmreport.inference.identification import unidentified
 from mmreport.inference.process_checks import at_the_nugget, too_few_functions, without_a_bend
 
@@ -96,8 +96,9 @@ def _separation(fitted: "Fitted") -> str:
 def _not_converged(fitted: "Fitted") -> str:
     widest, size = widest_group(fitted.problem, fitted.optimum, fitted.model)
     if fitted.model.family.has_scale and size > 1e4 and not any(each.term.process for each in fitted.effects):
-        return (
-            f"The search did not converge: the effects of {widest} leave almost no residual variation. Check whether "
+        return "The search did not converge: " + (
+            saturation(fitted.problem)
+            or f"the effects of {widest} leave almost no residual variation. Check whether "
             "the response is constant within its levels, and if so use one row for each."
         )
     remedy = f"Simplify the random effects, starting with those of {widest}, and look" if widest else "Look"

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from mmreport.core.climb import Optimum
 from mmreport.core.conditional import Conditional
 from mmreport.core.likelihood import WEIGHT, differentiate_each
 from mmreport.core.objective import Objective
-from mmreport.core.optimum import Optimum, maximise
+from mmreport.core.optimum import maximise
 from mmreport.core.problem import Problem
 from mmreport.core.uncertainty import covariance
 from mmreport.core.views import Matrix, Vector
@@ -274,8 +275,7 @@ class Fitted:
 
     def objective(self) -> Objective:
         """The deviance, evaluated at the estimates. Its buffers can be large, so the record does not keep it."""
-        eta = None if is_gaussian(self.model) else self.linear_predictor.to_numpy()
-        objective = objective_for(self.model, self.method, self.problem, self.optimum.lambdas, eta)
+        objective = objective_for(self.model, self.method, self.problem, self.optimum.lambdas)
         objective.revisit(self.optimum)
         return objective
 

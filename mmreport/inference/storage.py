@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mmreport.core.classic.checks import Derivatives
-from mmreport.core.optimum import Optimum
+from mmreport.core.climb import Optimum
 from mmreport.core.problem import Problem
 from mmreport.errors import DataError
 from mmreport.inference.classic import Classic, ClassicRecord

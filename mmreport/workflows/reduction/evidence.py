@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scipy.special import chdtrc
 
-from mmreport.core.optimum import CERTIFIED, Optimum
+from mmreport.core.climb import CERTIFIED, Optimum
 from mmreport.errors import one_of, significance_level
 from mmreport.fitting import Fit
 from mmreport.inference.engine import choose_method, problem_for
