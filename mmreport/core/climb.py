@@ -40,10 +40,9 @@ class Optimum:
 
 def climb(objective: Objective, point: Point, leap: bool) -> Optimum:
     """Find the maximum nearest to the point that was evaluated last."""
-    foothold = _FOOTHOLD if sum(objective.sizes) > 1 else 0.0  # a lone variance has no other to wait for
     for round_ in range(_ROUNDS):
         before = point.value
-        point = _leap(objective, point, 0.0 if round_ else foothold) if leap or round_ else point
+        point = _leap(objective, point, 0.0 if round_ else _FOOTHOLD) if leap or round_ else point
         if round_ < _QUICK_ROUNDS:
             point, finished = descend(objective, point, _STEPS)
         else:
@@ -53,7 +52,7 @@ def climb(objective: Objective, point: Point, leap: bool) -> Optimum:
         if not math.isfinite(point.value + shortfall):
             shortfall = math.inf
             break
-        shortfall = max(shortfall, score(objective, objective.lambdas, objective.slopes)[1])
+        shortfall = max(shortfall, _score(objective, objective.lambdas, objective.slopes)[1])
         shortfall -= min(shortfall, objective.rounding)
         stuck = round_ > _QUICK_ROUNDS and not before - point.value > CERTIFIED
         if (finished and shortfall < CERTIFIED) or stuck:
@@ -72,7 +71,7 @@ def climb(objective: Objective, point: Point, leap: bool) -> Optimum:
     )
 
 
-def score(
+def _score(
     objective: Objective, lambdas: list[Matrix], slopes: list[Slope], share: float = 1.0, floor: float = 0.0
 ) -> tuple[list[Matrix], float]:
     """Each term's Λ after a share of a scoring step, and the predicted fall in deviance."""
@@ -84,7 +83,7 @@ def score(
 def _leap(objective: Objective, point: Point, floor: float) -> Point:
     """Take scoring steps in Σ, which cross orders of magnitude and bring back a variance that has vanished."""
     for leaps in range(8 if objective.lambdas else 0):
-        lambdas, gain = score(objective, objective.lambdas, objective.slopes, floor=floor)
+        lambdas, gain = _score(objective, objective.lambdas, objective.slopes, floor=floor)
         if leaps and gain < _FAR * objective.problem.pattern.size:
             break
         kept = [lambda_.copy() for lambda_ in objective.lambdas]
@@ -92,7 +91,7 @@ def _leap(objective: Objective, point: Point, floor: float) -> Point:
         trial = objective.move(lambdas, _newton_step(point, objective.fixed))
         for share in (0.25, 0.03):
             if not trial.value < point.value:
-                trial = objective.move(score(objective, kept, slopes, share)[0], point.x)
+                trial = objective.move(_score(objective, kept, slopes, share)[0], point.x)
         if not trial.value < point.value:
             return objective.move(kept, point.x)
         if gain < _FAR * objective.problem.pattern.size:

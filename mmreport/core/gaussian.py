@@ -80,6 +80,13 @@ class Gaussian(Objective):
         fit = squares if self.known else self.dof * math.log(r2)
         return self._constant + logdet + fit + (logdet_x if self.reml else 0.0)
 
+    def _working_model(self) -> tuple[Vector, Matrix, Vector, Matrix]:
+        (b, a), gram = np.empty((2, *self._b.shape)), np.empty(self.root.shape)
+        system = self.problem.pattern, self.factor, self.scratch
+        _project(gram, b, a, self._cross, len(self._y), self.squares.lambdas, *system)
+        residual = np.append((self._least_squares - self.beta), self._unit) / self.scale  # of [X y], in units of σ
+        return gram[:-1] @ residual, gram[:-1, :-1], residual @ b, -b[:-1]
+
     def _gram_from_rows(self) -> Vector:
         """Form the same matrix from the residuals and the penalty, where nothing cancels.
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mmreport.core import modes
-from mmreport.core.likelihood import GAMMA_INVERSE, GAMMA_LOG, NEGATIVE_BINOMIAL, WEIGHT, Response
+from mmreport.core.likelihood import GAMMA_INVERSE, GAMMA_LOG, NEGATIVE_BINOMIAL, SCORE, WEIGHT, Response
 from mmreport.core.modes import ABSORBED, CHANGE, ETA, LEVERAGE, State
 from mmreport.core.objective import Objective
 from mmreport.core.problem import Problem
@@ -124,6 +124,14 @@ class Laplace(Objective):
             modes.inform(curvature, self._shape_scores, state, problem.x, self.squares, *self._system)
         self._last, self._guess[:] = x, state.by_row[ETA]
         return value + self._constant
+
+    def _working_model(self) -> tuple[Vector, Matrix, Vector, Matrix]:
+        state, x = State._make(each.copy() for each in self.state), self.problem.x
+        curvature, rows = np.zeros(self.point.curvature.shape), state.by_row
+        modes.newton_step(state, self.response, self.squares.lambdas, *self._system)
+        modes.inform(curvature, self._shape_scores, state, x, self.squares, *self._system)
+        score = x @ (rows[SCORE] - rows[WEIGHT] * rows[CHANGE])
+        return score, curvature[: len(x), : len(x)] / 2, state.by_effect[modes.B], state.sensitivities[: len(x)]
 
     def _refine(self, gradient: Vector) -> float:
         """What a better approximation adds to the deviance."""

@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.linalg import lapack
 
 from mmreport.core.batched import add_inner, clear, transform
 from mmreport.core.jit import part
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from mmreport.core.climb import Optimum
 
 _STEP = 1e-5  # for differences, in standard errors
+_FREE = 30.0  # a size of Λ that hardly shrinks the effects
 
 
 class Objective(Workspace, ABC):
@@ -146,6 +148,22 @@ class Objective(Workspace, ABC):
         point = self(x)
         hessian = np.array([row for _, row in self.nearby(point)])
         return point._replace(curvature=(hessian + hessian.T) / 2)
+
+    def within(self) -> tuple[float, Vector, Vector]:
+        """Set the random effects all but free at the last point, and let β follow, in a quadratic model.
+
+        Returns the fall in deviance as β moves, and the modes before and after. The factor is overwritten.
+        """
+        for lambda_ in self.lambdas:
+            lambda_.fill(0.0)
+            lambda_.flat[:: len(lambda_) + 1] = _FREE
+        score, information, modes, sensitivities = self._working_model()
+        step = lapack.dposv(information, score)[1] if len(score) else score
+        return float(score @ step), modes, modes + step @ sensitivities
+
+    @abstractmethod
+    def _working_model(self) -> tuple[Vector, Matrix, Vector, Matrix]:
+        """At the last β and the Λ in the buffers: β's score and information, the modes, and their derivatives in β."""
 
     def unbounded(self) -> Matrix:
         """Orthonormal directions, one to a row, in which β is running off to infinity."""

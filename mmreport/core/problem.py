@@ -18,6 +18,7 @@ from mmreport.core.whiten import Basis, whiten
 from mmreport.errors import ModelError
 
 MOST_CROSSED = 15_000  # random effects in the dense remainder, of which five square matrices are held
+_FEW_LEVELS = 50  # with more, uneven sizes very seldom give the likelihood a second maximum
 
 
 class Block(NamedTuple):
@@ -45,6 +46,7 @@ class Term(NamedTuple):
     structure: Structure
     basis: Basis
     effects: slice  # its part of a vector over all random effects
+    imbalance: float  # the mean size of its levels over their harmonic mean; 1 if there are many levels
 
     @property
     def width(self) -> int:
@@ -99,6 +101,13 @@ def _shape(block: Block) -> Shape:
     return Shape(codes, block.levels, len(block.columns), block.members, block.structure.joint)
 
 
+def _imbalance(block: Block) -> float:
+    if block.levels > _FEW_LEVELS or block.members is not None:
+        return 1.0
+    sizes = np.bincount(block.codes).tolist()
+    return sum(sizes) * sum(1 / size for size in sizes) / len(sizes) ** 2
+
+
 def _reordered(shape: Shape, order: Indices) -> Shape:
     if shape.members is None:
         return shape._replace(codes=shape.codes[order])
@@ -145,16 +154,8 @@ def prepare(x: Matrix, blocks: Sequence[Block], weights: Vector | None = None) -
         block = blocks[position]
         term_basis = block.structure.whiten(z[height:], _arrange(block.columns, order, scales))
         width = len(term_basis.kept)
-        terms.append(
-            Term(
-                block.name,
-                position,
-                block.levels,
-                block.structure,
-                term_basis,
-                slice(size, size + width * block.levels),
-            )
-        )
+        effects = slice(size, size + width * block.levels)
+        terms.append(Term(block.name, position, block.levels, block.structure, term_basis, effects, _imbalance(block)))
         shape = shapes[position]._replace(width=width)
         ordered.append(shape if len(chain) == len(blocks) or order is None else _reordered(shape, order))
         height, size = height + width, size + width * block.levels
