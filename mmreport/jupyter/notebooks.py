@@ -62,10 +62,14 @@ def narrate(markdown: str, namespace: dict[str, Any]) -> Block:
 
 
 def name_references(shell: Any) -> None:
-    """Have IPython put the cross-references in prose into words, unless Quarto is there to number them."""
+    """Have IPython put prose's cross-references into words and its callouts into quotations, unless Quarto is there."""
     if not in_quarto():
         formatter = shell.display_formatter.formatters["text/markdown"]
-        formatter.for_type(Prose, lambda prose: _REFERENCE.sub(_in_words, prose.markdown(quarto=False)))
+        formatter.for_type(Prose, _without_quarto)
+
+
+def _without_quarto(prose: Prose) -> str:
+    return _REFERENCE.sub(_in_words, _CALLOUT.sub(_as_quotation, prose.markdown(quarto=False)))
 
 
 def _parts(body: str) -> Iterator[tuple[str, str]]:

@@ -151,7 +151,7 @@ def _measured(model: Model, variable: Variable, columns: NDArray) -> tuple[str, 
     if variable.node.kind == "name" and set(np.unique(columns)) == {0, 1}:
         return f"0 or 1; {percent(columns.mean())} are 1", "indicator; reference 0"
     if variable.node.kind == "name":
-        centred = abs(columns.mean()) < 1e-3 * columns.std()
+        centred = abs(columns.mean()) < 0.01 * columns.std()
         return values, f"as recorded, {'already' if centred else 'not'} centred"
     if source is None:
         return values, "computed as written"

@@ -31,7 +31,7 @@ def coefficients(fitted: Fitted, level: float = 0.95) -> Plot:
     chosen = [row for row in found if row.name != INTERCEPT] or found
     if not chosen:
         raise ModelError("This fit has no finite fixed effect to plot.")
-    shown = chosen[:_MOST_COEFFICIENTS]
+    shown = facts.foremost(fitted, chosen, _MOST_COEFFICIENTS)
     steps = [_step(fitted, row.name) for row in shown]
     names = [labels.plain(fitted, row.name) for row in shown]
     ticks = [
@@ -46,7 +46,7 @@ def coefficients(fitted: Fitted, level: float = 0.95) -> Plot:
     if any(step != 1 for step in steps):
         caption += " Slopes marked “per SD” are for one standard deviation of their column."
     if len(shown) < len(chosen):
-        caption += f" The first {len(shown)} of {count(len(chosen))} are shown."
+        caption += f" Of {count(len(chosen))}, {len(shown)} are shown, from the terms in turn."
     caption = joined(caption, labels.references(fitted), facts.provisional(fitted))
     alt = f"Points with intervals for {join(map(code, names))}. {_beyond_zero(frame)}"
     lines = max(len(tick.splitlines()) for tick in ticks)

@@ -71,6 +71,14 @@ def _estimates(fitted: Fitted, level: float, df: str) -> list[Estimate]:
     return [Estimate(**row) for row in table[[field.name for field in fields(Estimate)]].to_dict("records")]
 
 
+def foremost(fitted: Fitted, found: list[Estimate], limit: int) -> list[Estimate]:
+    """Choose at most `limit` estimates from the terms in turn, so that one large factor does not crowd out the rest."""
+    columns = fitted.model.design.columns
+    turns = {name: turn for term in fitted.model.terms.values() for turn, name in enumerate(columns[term.columns])}
+    chosen = {row.name for row in sorted(found, key=lambda row: turns[row.name])[:limit]}
+    return [row for row in found if row.name in chosen]
+
+
 def places(std_errors: list[float]) -> list[int]:
     """Give each standard error three significant digits, or from two to four if that lines it up with the rest."""
     wanted = [decimals_for(error, 3) for error in std_errors]

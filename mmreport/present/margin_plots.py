@@ -71,7 +71,7 @@ def effects(
     plot = (
         Plot(placed(means[means["status"] == OK]), p9.aes("x", "y", color="series"))
         + _data_layers(placed(seen.points, 0.3), placed(seen.means), width)
-        + _model_layers(discrete)
+        + _model_layers(discrete, coloured=len(series) > 1 and not panels)
         + _frame(fitted, found, seen, discrete, panels)
     )
     return plot.described(_caption(fitted, found, seen, discrete), _alt(fitted, found, means, discrete))
@@ -111,10 +111,11 @@ def _data_layers(points: pd.DataFrame, means: pd.DataFrame, width: float) -> lis
     return [layer for data, layer in layers if len(data)]
 
 
-def _model_layers(discrete: bool) -> list:
+def _model_layers(discrete: bool, coloured: bool) -> list:
     limits = p9.aes(ymin="conf_low", ymax="conf_high")
     if discrete:
-        return [p9.geom_linerange(limits, size=1.1), p9.geom_point(size=3.6, stroke=0)]
+        ink: dict[str, Any] = {} if coloured else {"color": style.INK}  # or the means are lost among the observations
+        return [p9.geom_linerange(limits, size=1.1, **ink), p9.geom_point(size=3.6, stroke=0, **ink)]
     band = p9.geom_ribbon(p9.aes(**limits, fill="series"), color="none", alpha=0.18, show_legend=False)
     return [band, p9.geom_line(size=1.1)]
 

@@ -97,9 +97,10 @@ def convergence(fitted: Fitted) -> Text:
 
 
 def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8, *, df: str = "satterthwaite") -> Block:
-    """Put the first `limit` coefficients into words: in the data's units, or as rate or odds ratios.
+    """Put up to `limit` coefficients into words: in the data's units, or as rate or odds ratios.
 
-    The intercept is described only when it is the sole coefficient. Unbounded coefficients are never described.
+    They are taken from the terms in turn. The intercept is described only when it is the sole coefficient, and an
+    unbounded coefficient never.
     """
     if groups := fitted.separating_groups:
         return Paragraph(Text(f"No coefficient can be read, because the data are separated by {code(groups[0])}."))
@@ -108,7 +109,7 @@ def estimates(fitted: Fitted, level: float = 0.95, limit: int = 8, *, df: str = 
     if not chosen:
         reason = "No fixed effect has a finite estimate." if fitted.unbounded else "The model has no fixed effects."
         return Paragraph(Text(reason))
-    items = [Text(effects.describe(fitted, estimate, level)) for estimate in chosen[:limit]]
+    items = [Text(effects.describe(fitted, estimate, level)) for estimate in facts.foremost(fitted, chosen, limit)]
     before = _conditions(fitted) if chosen[0].name != INTERCEPT else ""
     after = f"The table gives {count(len(chosen) - limit, 'more coefficient')}." * (len(chosen) > limit)
     body = Bullets(tuple(items)) if len(items) > 1 else Paragraph(items[0])

@@ -80,6 +80,11 @@ def test_forty_coefficients_stay_readable():
     assert text["marginal_means"].count("[Figure]") == 4
 
 
+def test_a_large_factor_leaves_room_for_the_other_terms():
+    text = flat(mm.sentences.estimates(mm.fit("y ~ factor(room) + x + (1 | item)", table())))
+    assert (text.count("When room is"), text.count("With each further unit of x")) == (7, 1)
+
+
 def test_the_design_gives_nesting_crossing_centres_and_contrasts():
     data = table()
     fit = mm.fit("y ~ scale(x) * f + w + (1 | school) + (1 | room) + (1 | item)", data, contrasts={"f": "sum"})
