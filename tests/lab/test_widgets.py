@@ -3,11 +3,13 @@
 import ast
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from catalogue import table
+from IPython.core.formatters import DisplayFormatter
 from ipywidgets import HTML, Tab, ToggleButton
 
 import mmreport as mm
@@ -168,3 +170,10 @@ def test_every_tutorial_gets_a_form_and_a_notebook(page):
     assert all(map(ast.parse, code))
     assert sum(cell.count("`{python} ") for cell in code) == page.body.count("`{python} ")
     assert not any(":::" in cell.source or "@fig-" in cell.source for cell in cells if cell.cell_type == "markdown")
+
+
+def test_computed_prose_leaves_no_quarto_markup_in_a_notebook():
+    shell = SimpleNamespace(display_formatter=DisplayFormatter())
+    notebooks.name_references(shell)
+    shown, _ = shell.display_formatter.format(mm.prose('::: {.callout-note title="Mind"}\nSee @fig-gap.\n:::'))
+    assert shown["text/markdown"] == "> **Mind**\n> \n> See the *gap* figure."
