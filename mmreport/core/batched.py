@@ -36,6 +36,15 @@ def dot(x: Vector, y: Vector) -> float:
 
 
 @part
+def largest_size(x: Vector) -> float:
+    """``abs(x).max()``. The bits of such numbers sort as the numbers do, with NaN last, and comparing them vectorises."""
+    bits = 0
+    for t in range(len(x)):
+        bits = max(bits, np.float64(abs(x[t])).view(np.int64))
+    return np.int64(bits).view(np.float64)
+
+
+@part
 def mirror(x: Matrix) -> None:
     """Copy the lower triangle of a matrix to the upper, in strips that stay in cache."""
     for first in range(0, len(x), 16):

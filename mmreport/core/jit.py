@@ -49,6 +49,11 @@ def part(function: Function) -> Function:
     return extending.register_jitable(**_OPTIONS)(function)
 
 
+def formula(function: Function) -> Function:
+    """Compile a scalar part into each loop that calls it, with its arithmetic in the order written."""
+    return extending.register_jitable(**_OPTIONS | {"fastmath": {"contract"}, "forceinline": True})(function)
+
+
 def viewer(function: Function) -> Function:
     """Compile a part that returns an array, which numba allows only with reference counts.
 

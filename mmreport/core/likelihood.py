@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmreport.core.jit import kernel, part
+from mmreport.core.elementary import exp, log1p
+from mmreport.core.jit import formula, kernel, part
 from mmreport.core.views import Matrix, Vector, lane, loose
 
 # Kernels branch on these codes; a type for each family would compile everything again.
@@ -40,45 +41,67 @@ class Response(NamedTuple):
 
 @part
 def differentiate(out: Matrix, eta: Vector, response: Response) -> None:
-    """For each row: log p(y | η) less a part that is free of η, s = ∂log p/∂η, W = −∂s/∂η and ∂W/∂η."""
-    y, anchor, shape, code = response.y, response.anchor, response.shape, response.code
-    logp, score, weight, slope = lane(out[LOGP]), lane(out[SCORE]), lane(out[WEIGHT]), lane(out[SLOPE])
-    for i in range(len(eta)):
-        if code == POISSON:
-            mean = np.exp(eta[i])
-            row = y[i] * (eta[i] - anchor[i]) + (y[i] - mean), y[i] - mean, mean, mean
-        elif code == LOGIT:
-            row = _logit(y[i], eta[i])
-        elif code == NEGATIVE_BINOMIAL:
-            row = _negative_binomial(y[i], eta[i], shape)
-        elif code == GAMMA_LOG:
-            ratio = np.exp(anchor[i] - eta[i])
-            row = shape * (anchor[i] - eta[i] + 1 - ratio), shape * (ratio - 1), shape * ratio, -shape * ratio
-        elif code == GAMMA_INVERSE:
-            ratio, mean = y[i] * eta[i], 1 / eta[i]
-            row = shape * (np.log(ratio) + 1 - ratio), shape * (mean - y[i]), shape * mean**2, -2 * shape * mean**3
-        else:
-            row = _skewed_binomial(y[i], eta[i], code, response.expected)
-        prior = response.prior[i]
-        logp[i], score[i], weight[i], slope[i] = prior * row[0], prior * row[1], prior * row[2], prior * row[3]
+    """For each row: log p(y | η) less a part that is free of η, s = ∂log p/∂η, W = −∂s/∂η and ∂W/∂η.
+
+    The commonest families have a loop each, since a branch inside it would keep it from vectorising.
+    """
+    y, anchor, prior, shape, code = response.y, response.anchor, response.prior, response.shape, response.code
+    rows = lane(out[LOGP]), lane(out[SCORE]), lane(out[WEIGHT]), lane(out[SLOPE])
+    if code == POISSON:
+        for i in range(len(eta)):
+            _put(rows, i, prior[i], _poisson(y[i], eta[i], anchor[i]))
+    elif code == LOGIT:
+        for i in range(len(eta)):
+            _put(rows, i, prior[i], _logit(y[i], eta[i]))
+    elif code == NEGATIVE_BINOMIAL:
+        for i in range(len(eta)):
+            _put(rows, i, prior[i], _negative_binomial(y[i], eta[i], shape))
+    else:
+        for i in range(len(eta)):
+            if code in (PROBIT, CLOGLOG):
+                _put(rows, i, prior[i], _skewed_binomial(y[i], eta[i], code, response.expected))
+            else:
+                _put(rows, i, prior[i] * shape, _gamma(y[i], eta[i], anchor[i], code))
 
 
 _Row = tuple[float, float, float, float]
 
 
-@part
+@formula
+def _put(rows: tuple[Vector, Vector, Vector, Vector], i: int, weight: float, row: _Row) -> None:
+    rows[0][i], rows[1][i], rows[2][i], rows[3][i] = weight * row[0], weight * row[1], weight * row[2], weight * row[3]
+
+
+@formula
+def _poisson(y: float, eta: float, anchor: float) -> _Row:
+    mean = exp(eta)
+    return y * (eta - anchor) + (y - mean), y - mean, mean, mean
+
+
+@formula
 def _logit(y: float, eta: float) -> _Row:
-    tail = np.exp(-abs(eta))
+    tail = exp(-abs(eta))
     likely = 1 / (1 + tail)
     mean, rest = (likely, tail * likely) if eta > 0 else (tail * likely, likely)
-    logp = y * eta - max(eta, 0.0) + np.log(likely)
+    logp = y * eta - max(eta, 0.0) - log1p(tail)
     return logp, y * rest - (1 - y) * mean, mean * rest, mean * rest * (rest - mean)
+
+
+@part
+def _gamma(y: float, eta: float, anchor: float, code: int) -> _Row:
+    """For a shape of 1."""
+    if code == GAMMA_LOG:
+        ratio = np.exp(anchor - eta)
+        return anchor - eta + 1 - ratio, ratio - 1, ratio, -ratio
+    ratio, mean = y * eta, 1 / eta
+    return np.log(ratio) + 1 - ratio, mean - y, mean**2, -2 * mean**3
 
 
 @part
 def _skewed_binomial(y: float, eta: float, code: int, expected: bool) -> _Row:
     if code == PROBIT:
-        hit, miss = _log_normal_cdf(eta), _log_normal_cdf(-eta)
+        hit = _log_normal_cdf(eta) if y > 0 or expected else (0.0, 0.0, 0.0, 0.0)
+        miss = _log_normal_cdf(-eta) if y < 1 or expected else (0.0, 0.0, 0.0, 0.0)
         miss = miss[0], -miss[1], miss[2], -miss[3]
     else:
         rate = np.exp(min(max(eta, -700.0), 700.0))
@@ -106,12 +129,12 @@ def _log_normal_cdf(x: float) -> _Row:
     return logp, slope, weight, slope - weight * (2 * slope + x)
 
 
-@part
+@formula
 def _negative_binomial(y: float, eta: float, size: float) -> _Row:
-    mean = np.exp(eta)
+    mean = exp(eta)
     rest = size / (size + mean)
     weight = (y + size) * rest * mean / (size + mean)
-    return y * eta - (y + size) * math.log1p(mean / size), (y - mean) * rest, weight, weight * (2 * rest - 1)
+    return y * eta - (y + size) * log1p(mean / size), (y - mean) * rest, weight, weight * (2 * rest - 1)
 
 
 @kernel

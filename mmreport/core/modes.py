@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmreport.core import likelihood
-from mmreport.core.batched import copy, dot
+from mmreport.core.batched import copy, dot, largest_size
 from mmreport.core.factor import Factor, factorise, multiply, solve
 from mmreport.core.jit import kernel
 from mmreport.core.lapack import matmul
@@ -81,15 +81,15 @@ def newton_step(
         change[i] += fixed[i] - eta[i]
 
     # A step damped so that W changes little always descends, with no line search.
-    largest, inverse = 0.0, response.code == GAMMA_INVERSE
-    for i in range(len(eta)):
-        size = abs(change[i] / eta[i] if inverse else change[i])
-        largest = size if size > largest else largest
+    inverse, relative = response.code == GAMMA_INVERSE, scratch[: len(eta)]
+    for i in range(len(eta) if inverse else 0):
+        relative[i] = change[i] / eta[i]
+    largest = largest_size(relative if inverse else change)
     largest *= 2.0 if inverse or response.code == PROBIT or response.code == CLOGLOG else 1.0
     damping = 1.0 if largest <= 1 else (1.0 if inverse else 1 + np.log(largest)) / largest
     for i in range(len(eta)):
         eta[i] += damping * change[i]
-    return logdet, largest + 0.0 * (logdet + dot(change, change))
+    return logdet, largest + 0.0 * (logdet + largest)
 
 
 @kernel
