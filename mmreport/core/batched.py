@@ -37,7 +37,7 @@ def dot(x: Vector, y: Vector) -> float:
 
 @part
 def largest_size(x: Vector) -> float:
-    """``abs(x).max()``. The bits of such numbers sort as the numbers do, with NaN last, and comparing them vectorises."""
+    """``abs(x).max()``. Such numbers sort as their bits do, with NaN last, and comparing bits vectorises."""
     bits = 0
     for t in range(len(x)):
         bits = max(bits, np.float64(abs(x[t])).view(np.int64))
@@ -51,6 +51,13 @@ def mirror(x: Matrix) -> None:
         for j in range(min(first + 16, len(x))):
             for i in range(max(first, j + 1), min(first + 16, len(x))):
                 x[j, i] = x[i, j]
+
+
+@part
+def mirror_each(x: Batch) -> None:
+    """Copy the lower triangle of each level's matrix to the upper."""
+    for a in range(len(x)):
+        copy(x[:a, a], x[a, :a])
 
 
 @part

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mmreport.core.factor import Factor, factorise, solve
 from mmreport.core.jit import kernel
-from mmreport.core.pattern import Pattern
+from mmreport.core.pattern import TO_PARTS, Pattern, Term
 from mmreport.core.problem import Problem
 from mmreport.core.rows import Rows, assemble, collect, expand, row_variances
 from mmreport.core.views import Batch, Matrix, Vector, loose, take_matrix
@@ -30,16 +31,22 @@ class Conditional(Workspace):
 
     def by_level(self) -> list[Batch]:
         """For each term, the covariance of each level's effects."""
-        pattern, blocks = self.problem.pattern, []
-        dense = self.factor.inverse[len(self.factor.inverse) - pattern.remainder**2 :]
-        for term, (*_, height, _, front, _, _) in zip(self.problem.terms, pattern.terms.tolist(), strict=True):
-            k, levels, start = term.width, term.levels, term.effects.start
-            if height:
-                blocks.append(self.factor.inverse[front:][: height**2 * levels].reshape(height, height, -1)[:k, :k])
-            else:
-                at = start - pattern.size + pattern.remainder + np.arange(k * levels).reshape(k, levels)
-                blocks.append(dense[at[:, None] * pattern.remainder + at])
+        pattern, terms = self.problem.pattern, self.problem.terms
+        blocks = [np.empty((term.width, term.width, term.levels)) for term in terms]
+        rest, order = pattern.size - pattern.remainder, np.arange(pattern.size)
+        if pattern.waves:
+            order[rest:] = pattern.places[TO_PARTS] + rest
+        for part, t in zip(pattern.parts, pattern.terms["square"].searchsorted(pattern.parts["square"]), strict=True):
+            columns = part["start"] + np.arange(part["width"] * part["levels"]).reshape(terms[t].width, -1)
+            blocks[t][:, :, order[columns[0]] - terms[t].effects.start] = self._diagonal_blocks(part, columns)
         return blocks
+
+    def _diagonal_blocks(self, part: Term, columns: NDArray) -> Batch:
+        pattern, store, height, k = self.problem.pattern, self.factor.inverse, part["height"], len(columns)
+        if height:
+            return store[part["front"] :][: height**2 * part["levels"]].reshape(height, height, -1)[:k, :k]
+        at = columns - pattern.size + pattern.dense
+        return store[len(store) - pattern.dense**2 + at[:, None] * pattern.dense + at]
 
     def by_row(self, x: Matrix) -> tuple[Vector, Matrix]:
         """The diagonal of ZKZᵀ, and what the random effects do not absorb of each of up to `vectors` columns."""

@@ -43,7 +43,7 @@ def exp(x: float) -> float:
 
 @formula
 def log1p(x: float) -> float:
-    """k log 2 + 2 atanh(s), where 1 + x = 2ᵏ (1 + s) / (1 − s). For x ≥ 0; it is NaN at infinity."""
+    """With 1 + x = 2ᵏ (1 + s) / (1 − s), this is k log 2 + 2 atanh(s). For x ≥ 0; it is NaN at infinity."""
     k = (np.float64(1 + x).view(np.int64) - _ROOT_HALF) >> _FRACTION_BITS
     power = np.int64((k + _BIAS) << _FRACTION_BITS).view(np.float64)
     s = (x + (1 - power)) / (x + (1 + power))

@@ -9,30 +9,29 @@ whether a variance is zero or huge.
 
 from typing import NamedTuple
 
-from mmreport.core.batched import clear, copy, inverse_root, mirror, product, scatter, transform
+from mmreport.core.batched import clear, copy, inverse_root, mirror, mirror_each, product, scatter, transform
 from mmreport.core.jit import part, viewer
 from mmreport.core.lapack import cholesky, cholesky_solve, matmul, principal_axes
 from mmreport.core.pattern import (
+    TO_PARTS,
+    TO_TERMS,
     Pattern,
     Term,
     ancestors,
     block,
     border,
+    dense_square,
     edges_of,
     gather_front,
     head,
     parent_slots,
-    remainder,
+    remainder_of,
     scatter_front,
     square,
 )
-from mmreport.core.ragged import (
-    add_from_remainder,
-    add_to_remainder,
-    ragged_product,
-    subtract_border_gram,
-)
-from mmreport.core.views import Batch, Matrix, Vector, as_batch, batch, flip, lane, strided, take, take_matrix
+from mmreport.core.ragged import add_from_remainder, add_to_remainder, ragged_product
+from mmreport.core.remainder import reorder, subtract_border_gram
+from mmreport.core.views import Batch, Matrix, Vector, as_batch, batch, flip, lane, matrix, strided, take, take_matrix
 
 _SMALLEST_SD = 1e-15
 
@@ -41,12 +40,12 @@ class Factor(NamedTuple):
     """The buffers of one factorisation."""
 
     cross: Vector  # store: M
-    schur: Vector  # store: M as each block stood at its elimination; the remainder is multiplied by F on the right
-    upper: Vector  # store: L⁻¹Fᵀ times each level's own rows, with L its pivot's factor; the remainder holds L
+    schur: Vector  # store: M as each block stood at its elimination; the dense square is multiplied by F on the right
+    upper: Vector  # store: L⁻¹Fᵀ times each level's own rows, with L its pivot's factor; the dense square holds L
     inverse: Vector  # store: K
     roots: Vector  # F for each term
     duals: Vector  # F⁻ᵀ for each term
-    pivots: Vector  # L⁻¹Fᵀ and L⁻¹F⁻¹ for each level of each tier
+    pivots: Vector  # L⁻¹Fᵀ and L⁻¹F⁻¹ for each level of each tier and wave
 
 
 @part
@@ -57,10 +56,10 @@ def pivots(factor: Factor, tier: Term) -> tuple[Batch, Batch]:
 
 
 @part
-def transform_remainder(out: Matrix, by: Vector, turn: bool, x: Matrix, pattern: Pattern) -> None:
-    """Apply each term's matrix, transposed if `turn`, to vectors on the remainder."""
-    for term in pattern.terms[pattern.tiers :]:
-        at, shape = term.start - pattern.size + pattern.remainder, (len(x), term.width, term.levels)
+def transform_dense(out: Matrix, by: Vector, turn: bool, x: Matrix, pattern: Pattern) -> None:
+    """Apply each term's matrix, transposed if `turn`, to vectors on the dense square."""
+    for term in pattern.parts[pattern.tiers + pattern.waves :]:
+        at, shape = term.start - pattern.size + pattern.dense, (len(x), term.width, term.levels)
         target = strided(out, at, shape, (out.strides[0] // 8, term.levels, 1))
         source = strided(x, at, shape, (x.strides[0] // 8, term.levels, 1))
         transform(target, square(by, term).T if turn else square(by, term), source)
@@ -68,8 +67,8 @@ def transform_remainder(out: Matrix, by: Vector, turn: bool, x: Matrix, pattern:
 
 @viewer
 def rows_of(x: Matrix, pattern: Pattern, term: Term) -> Batch:
-    """A term's rows of a matrix on the remainder, as (level, effect, column)."""
-    size = pattern.remainder
+    """A term's rows of a dense square, as (level, effect, column)."""
+    size = pattern.dense
     at = (term.start - pattern.size + size) * size
     return strided(x, at, (term.levels, term.width, size), (size, term.levels * size, 1))
 
@@ -81,12 +80,12 @@ def factorise(pattern: Pattern, factor: Factor, lambdas: Vector, scratch: Vector
         if not term.joint:
             _choose_root(square(factor.roots, term), square(factor.duals, term), square(lambdas, term), scratch)
     if pattern.tiers > 1:
-        clear(factor.schur[pattern.terms[1].front : len(factor.schur) - pattern.remainder * pattern.remainder])
-    copy(remainder(factor.upper, pattern), remainder(factor.cross, pattern))
+        clear(factor.schur[pattern.terms[1].front : len(factor.schur) - pattern.dense * pattern.dense])
+    copy(remainder_of(factor.upper, pattern), remainder_of(factor.cross, pattern))
     logdet = 0.0
-    for t in range(pattern.tiers):
+    for t in range(pattern.tiers + pattern.waves):
         logdet += _eliminate(pattern, factor, t, scratch)
-    return logdet + _factor_remainder(pattern, factor) if pattern.remainder else logdet
+    return logdet + _factor_dense(pattern, factor) if pattern.dense else logdet
 
 
 @part
@@ -106,13 +105,17 @@ def _choose_root(root: Matrix, dual: Matrix, lambda_: Matrix, scratch: Vector) -
 
 @part
 def _eliminate(pattern: Pattern, factor: Factor, t: int, scratch: Vector) -> float:
-    """Eliminate every level of a tier, and pass what is left of each front to its parent."""
-    tier = pattern.terms[t]
+    """Eliminate every level of a tier or wave, and pass what is left of each front to its parent."""
+    tier = pattern.parts[t]
     k, rest, edges = tier.width, tier.height - tier.width, edges_of(pattern, tier)
-    store = factor.schur if t else factor.cross
+    store = factor.schur if t or not pattern.tiers else factor.cross
     old_head, old_border = head(store, tier), border(store, tier)
     new_head, new_border = head(factor.upper, tier), border(factor.upper, tier)
     root, (pivot, dual_pivot) = square(factor.roots, tier), pivots(factor, tier)
+    if t >= pattern.tiers:  # the remainder is updated in `upper`, and in its lower triangle only
+        size = k * (k * tier.levels + tier.edges)
+        copy(matrix(store, tier.front, 1, size), matrix(factor.upper, tier.front, 1, size))
+        mirror_each(old_head)
 
     inverse_factor = take(scratch, k, k, tier.levels)[0]
     transform(dual_pivot, root.T, old_head[:k, :k])
@@ -124,7 +127,7 @@ def _eliminate(pattern: Pattern, factor: Factor, t: int, scratch: Vector) -> flo
     product(new_head[:k], pivot, old_head[:k], 1.0, False)
     if tier.edges:
         ragged_product(new_border[:k], pivot, old_border[:k], edges.start, 1.0, False)
-        subtract_border_gram(remainder(factor.upper, pattern), new_border[:k], edges)
+        subtract_border_gram(factor.upper, new_border[:k], edges, pattern, scratch)
     if rest:
         parent, coupling = pattern.terms[t + 1], new_head[:k, k:]
         for row in range(k, tier.height):
@@ -139,11 +142,11 @@ def _eliminate(pattern: Pattern, factor: Factor, t: int, scratch: Vector) -> flo
 
 
 @part
-def _factor_remainder(pattern: Pattern, factor: Factor) -> float:
-    lower, scaled = remainder(factor.upper, pattern), remainder(factor.schur, pattern)
+def _factor_dense(pattern: Pattern, factor: Factor) -> float:
+    lower, scaled = dense_square(factor.upper, pattern), dense_square(factor.schur, pattern)
     mirror(lower)
-    transform_remainder(scaled, factor.roots, True, lower, pattern)
-    for term in pattern.terms[pattern.tiers :]:
+    transform_dense(scaled, factor.roots, True, lower, pattern)
+    for term in pattern.parts[pattern.tiers + pattern.waves :]:
         transform(rows_of(lower, pattern, term), square(factor.roots, term).T, rows_of(scaled, pattern, term))
     for i in range(len(lower)):
         lower[i, i] += 1.0
@@ -153,53 +156,63 @@ def _factor_remainder(pattern: Pattern, factor: Factor) -> float:
 @part
 def solve(b: Matrix, a: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
     """For each row of `x`, find b = Kx and a = x − Mb, so that b = Σa."""
-    dense = pattern.size - pattern.remainder
+    rest, dense, fronts = pattern.size - pattern.remainder, pattern.size - pattern.dense, pattern.tiers + pattern.waves
     copy(b, x)
-    for t in range(pattern.tiers):
-        tier = pattern.terms[t]
+    reorder(b, TO_PARTS, pattern, scratch)
+    for t in range(fronts):
+        tier = pattern.parts[t]
         k, forward = tier.width, block(a, tier)
         product(forward, block(b, tier), flip(pivots(factor, tier)[0]), 1.0, False)
         if tier.edges:
-            add_to_remainder(b[:, dense:], border(factor.upper, tier)[:k], forward, edges_of(pattern, tier), -1.0)
+            add_to_remainder(b[:, rest:], border(factor.upper, tier)[:k], forward, edges_of(pattern, tier), -1.0)
         above = take(scratch, len(x), tier.height - k, tier.levels)[0]
         product(above, forward, head(factor.upper, tier)[:k, k:], -1.0, False)
         scatter_front(b, above, pattern, t, t + 1)
-    if pattern.remainder:
-        spherical = take_matrix(scratch, len(x), pattern.remainder)[0]
-        transform_remainder(spherical, factor.roots, True, b[:, dense:], pattern)
-        cholesky_solve(remainder(factor.upper, pattern), spherical)
-        transform_remainder(b[:, dense:], factor.roots, False, spherical, pattern)
-        transform_remainder(a[:, dense:], factor.duals, False, spherical, pattern)
-    for t in range(pattern.tiers - 1, -1, -1):
-        tier = pattern.terms[t]
+    if pattern.dense:
+        spherical = take_matrix(scratch, len(x), pattern.dense)[0]
+        transform_dense(spherical, factor.roots, True, b[:, dense:], pattern)
+        cholesky_solve(dense_square(factor.upper, pattern), spherical)
+        transform_dense(b[:, dense:], factor.roots, False, spherical, pattern)
+        transform_dense(a[:, dense:], factor.duals, False, spherical, pattern)
+    for t in range(fronts - 1, -1, -1):
+        tier = pattern.parts[t]
         k, (pivot, dual_pivot) = tier.width, pivots(factor, tier)
-        backward, rest = take(scratch, len(x), k, tier.levels)
-        above = take(rest, len(x), tier.height - k, tier.levels)[0]
+        backward, free = take(scratch, len(x), k, tier.levels)
+        above = take(free, len(x), tier.height - k, tier.levels)[0]
         for i in range(len(x)):
             copy(backward[i], block(a, tier)[i])
         gather_front(above, b, pattern, t, t + 1)
         product(backward, above, flip(head(factor.upper, tier)[:k, k:]), -1.0, True)
         if tier.edges:
-            add_from_remainder(backward, border(factor.upper, tier)[:k], b[:, dense:], edges_of(pattern, tier), -1.0)
+            add_from_remainder(backward, border(factor.upper, tier)[:k], b[:, rest:], edges_of(pattern, tier), -1.0)
         product(block(b, tier), backward, pivot, 1.0, False)
         product(block(a, tier), backward, dual_pivot, 1.0, False)
+    reorder(b, TO_TERMS, pattern, scratch)
+    reorder(a, TO_TERMS, pattern, scratch)
 
 
 @part
 def multiply(out: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
     """``out = x @ M``."""
-    dense = pattern.size - pattern.remainder
+    rest, dense = pattern.size - pattern.remainder, pattern.size - pattern.dense
+    reorder(x, TO_PARTS, pattern, scratch)
     for i in range(len(out)):
         clear(lane(out[i]))
-    if pattern.remainder:
-        matmul(out[:, dense:], x[:, dense:], remainder(factor.cross, pattern), 1.0, 0.0)
-    if pattern.tiers:
-        tier = pattern.terms[0]
-        spread, rest = take(scratch, len(x), tier.height, tier.levels)
-        result = take(rest, len(x), tier.height, tier.levels)[0]
-        gather_front(spread, x, pattern, 0, 0)
-        product(result, spread, head(factor.cross, tier), 1.0, False)
+    if pattern.dense:
+        matmul(out[:, dense:], x[:, dense:], dense_square(factor.cross, pattern), 1.0, 0.0)
+    for t in range(pattern.tiers + pattern.waves):
+        if 0 < t < pattern.tiers:  # the first tier's fronts hold the others' part of M
+            continue
+        tier = pattern.parts[t]
+        spread, result = block(x, tier), block(out, tier)
+        if t < pattern.tiers:
+            spread, free = take(scratch, len(x), tier.height, tier.levels)
+            result = take(free, len(x), tier.height, tier.levels)[0]
+            gather_front(spread, x, pattern, 0, 0)
+        product(result, spread, head(factor.cross, tier), 1.0, t >= pattern.tiers)
         if tier.edges:
-            add_from_remainder(result, border(factor.cross, tier), x[:, dense:], edges_of(pattern, tier), 1.0)
-            add_to_remainder(out[:, dense:], border(factor.cross, tier), spread, edges_of(pattern, tier), 1.0)
-        scatter_front(out, result, pattern, 0, 0)
+            add_from_remainder(result, border(factor.cross, tier), x[:, rest:], edges_of(pattern, tier), 1.0)
+            add_to_remainder(out[:, rest:], border(factor.cross, tier), spread, edges_of(pattern, tier), 1.0)
+        scatter_front(out, result, pattern, t, t)
+    reorder(x, TO_TERMS, pattern, scratch)
+    reorder(out, TO_TERMS, pattern, scratch)

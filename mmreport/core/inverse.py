@@ -1,11 +1,12 @@
 """The selected inverse: K on the pattern of M, and the diagonal blocks of S = M − MKM, the gradient of log|A| in Σ."""
 
 from mmreport.core.batched import add_inner, clear, copy, gather, mirror, product, transform
-from mmreport.core.factor import Factor, pivots, rows_of, transform_remainder
+from mmreport.core.factor import Factor, pivots, rows_of, transform_dense
 from mmreport.core.jit import part
 from mmreport.core.lapack import cholesky_inverse, matmul
-from mmreport.core.pattern import Pattern, ancestors, border, edges_of, head, parent_slots, remainder, square
-from mmreport.core.ragged import border_sandwich, ragged_inner, ragged_product
+from mmreport.core.pattern import Pattern, ancestors, border, dense_square, edges_of, head, parent_slots, square
+from mmreport.core.ragged import ragged_inner, ragged_product
+from mmreport.core.remainder import border_sandwich
 from mmreport.core.views import Vector, as_batch, flip, take, take_matrix
 
 
@@ -13,33 +14,33 @@ from mmreport.core.views import Vector, as_batch, flip, take, take_matrix
 def invert(sums: Vector, pattern: Pattern, factor: Factor, whole: bool, scratch: Vector) -> None:
     """Sum each term's diagonal blocks of S. If `whole`, leave all of K in ``factor.inverse``."""
     clear(sums)
-    if pattern.remainder:
-        _invert_remainder(sums, pattern, factor, scratch)
-    for t in range(pattern.tiers - 1, -1, -1):
+    if pattern.dense:
+        _invert_dense(sums, pattern, factor, scratch)
+    for t in range(pattern.tiers + pattern.waves - 1, -1, -1):
         _invert_tier(sums, pattern, factor, t, whole or t > 0, scratch)
 
 
 @part
-def _invert_remainder(sums: Vector, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
+def _invert_dense(sums: Vector, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
     """S = F⁻ᵀA⁻¹FᵀM and K = FA⁻¹Fᵀ."""
-    inverse, scaled = remainder(factor.inverse, pattern), remainder(factor.schur, pattern)
-    copy(inverse, remainder(factor.upper, pattern))
+    inverse, scaled = dense_square(factor.inverse, pattern), dense_square(factor.schur, pattern)
+    copy(inverse, dense_square(factor.upper, pattern))
     cholesky_inverse(inverse)
     mirror(inverse)
     half, rest = take_matrix(scratch, len(inverse), len(inverse))
-    for term in pattern.terms[pattern.tiers :]:
+    for term in pattern.parts[pattern.tiers + pattern.waves :]:
         total = take_matrix(rest, term.width, term.width)[0]
         clear(rest[: total.size])
         add_inner(total, rows_of(inverse, pattern, term), rows_of(scaled, pattern, term), 1.0)
         matmul(square(sums, term), square(factor.duals, term), total, 1.0, 0.0)
         transform(rows_of(half, pattern, term), square(factor.roots, term), rows_of(inverse, pattern, term))
-    transform_remainder(inverse, factor.roots, False, half, pattern)
+    transform_dense(inverse, factor.roots, False, half, pattern)
 
 
 @part
 def _invert_tier(sums: Vector, pattern: Pattern, factor: Factor, t: int, whole: bool, scratch: Vector) -> None:
     """With U a level's rows of the factor and Q = UKUᵀ over the later columns, step Takahashi's recursion back."""
-    tier = pattern.terms[t]
+    tier = pattern.parts[t]
     k, edges = tier.width, edges_of(pattern, tier)
     pivot, dual_pivot = pivots(factor, tier)
     u_head, u_border = head(factor.upper, tier)[:k], border(factor.upper, tier)[:k]
@@ -55,7 +56,7 @@ def _invert_tier(sums: Vector, pattern: Pattern, factor: Factor, t: int, whole: 
     product(uk_head, u_head[:, k:], k_head[k:, k:], 1.0, False)
     if tier.edges:
         ragged_inner(uk_head, u_border, k_border[k:], edges.start, True)
-        border_sandwich(uk_border, u_border, remainder(factor.inverse, pattern), edges)
+        border_sandwich(uk_border, u_border, factor.inverse, edges, pattern, scratch)
         ragged_product(uk_border, u_head[:, k:], k_border[k:], edges.start, 1.0, True)
     product(q, uk_head, flip(u_head[:, k:]), 1.0, False)
     if tier.edges:

@@ -11,8 +11,10 @@ from mmreport.core.jit import kernel
 from mmreport.core.pattern import TERM, Pattern
 from mmreport.core.rows import Rows
 from mmreport.core.views import Indices, Matrix
+from mmreport.core.waves import FEWEST, Waves, find_waves
 
-_NONE = np.empty(0, np.uint32)
+_Border = tuple[Indices, Indices, Indices]
+_NONE, _NO_PLACES = np.empty(0, np.uint32), np.empty((3, 0), np.uint32)
 _BLAS_GAIN = 30  # how much faster BLAS multiplies than an indexed loop does
 
 
@@ -24,6 +26,11 @@ class Shape(NamedTuple):
     width: int
     members: Any = None  # a sparse array of each row's weight on each level, if there are no codes
     joint: bool = False
+
+    @property
+    def size(self) -> int:
+        """The number of its random effects."""
+        return self.width * self.levels
 
 
 @kernel
@@ -69,7 +76,7 @@ def longest_chain(shapes: Sequence[Shape]) -> tuple[list[int], list[Indices]]:
                 parents = np.full(shapes[t].levels, 0xFFFFFFFF, np.uint32)
                 if _find_parents(parents, shapes[t].codes, shapes[outer].codes):
                     best = size, chain, [parents, *links]
-        chains[t] = best[0] + shapes[t].levels * shapes[t].width, [t, *best[1]], best[2]
+        chains[t] = best[0] + shapes[t].size, [t, *best[1]], best[2]
     return max(reversed(chains.values()), key=lambda chain: chain[0], default=(0, [], []))[1:]
 
 
@@ -79,18 +86,29 @@ def sort_rows(shape: Shape) -> tuple[Indices | None, Indices]:
     return order if _sort_rows(order, start, shape.codes) else None, start
 
 
-def _edges(level: NDArray, column: NDArray, levels: int, columns: int) -> tuple[Indices, Indices, Indices]:
+def _edges(level: NDArray, column: NDArray, levels: int, columns: int) -> _Border:
     """Merge repeated (level, column) pairs into edges: each level's first edge, the columns, and each pair's edge."""
     if not columns:
         return np.zeros(levels + 1, np.uint32), _NONE, _NONE
     pairs = level.astype(np.int64) * columns + column
-    if levels * columns > 4 * len(pairs):
-        distinct, slots = np.unique(pairs, return_inverse=True)
+    if levels * columns > 4 * len(pairs) or columns >= FEWEST:
+        distinct, slots = _distinct(pairs, levels * columns)
         start = np.searchsorted(distinct, np.arange(levels + 1) * columns)
         if _BLAS_GAIN * np.square(np.diff(start)).sum() < levels * columns**2:
             return start.astype(np.uint32), (distinct % columns).astype(np.uint32), slots.astype(np.uint32)
     every = np.arange(levels * columns, dtype=np.uint32)
     return np.arange(levels + 1, dtype=np.uint32) * columns, every % columns, pairs.astype(np.uint32)
+
+
+def _distinct(values: NDArray, bound: int) -> tuple[NDArray, NDArray]:
+    """The distinct values, and each one's place among them. Marking them in a table beats sorting, if it is small."""
+    if bound > 30 * len(values):
+        return np.unique(values, return_inverse=True)
+    seen, places = np.zeros(bound, bool), np.empty(bound, np.uint32)
+    seen[values] = True
+    distinct = np.flatnonzero(seen)
+    places[distinct] = np.arange(len(distinct))
+    return distinct, places[values]
 
 
 def _entries(shapes: Sequence[Shape], z: Matrix) -> tuple[Indices, Indices, NDArray[np.float64]]:
@@ -124,33 +142,69 @@ def lay_out(
     shapes: Sequence[Shape], tiers: int, parents: Sequence[Indices], start: Indices, z: Matrix
 ) -> tuple[Pattern, Rows]:
     """The pattern and rows for terms in order of elimination, with sorted rows."""
-    height = sum(shape.width for shape in shapes[:tiers])
-    dense = sum(shape.width * shape.levels for shape in shapes[tiers:])
+    height, rest = sum(shape.width for shape in shapes[:tiers]), sum(shape.size for shape in shapes[tiers:])
     row, column, value = _entries(shapes[tiers:], z[height:])
-    borders = [_edges(shapes[0].codes[row], column, shapes[0].levels, dense)] if tiers else []
-    for parent, outer in zip(parents, shapes[1:], strict=False):
-        first, columns, _ = borders[-1]
-        borders.append(_edges(parent.repeat(np.diff(first)), columns, outer.levels, dense))
+    place, borders = column, _borders(shapes[:tiers], parents, row, column, rest)
+    if found := rest >= FEWEST and _waves(shapes[tiers:], borders, row, column, z.shape[1]):
+        place = np.argsort(found.order).astype(np.uint32)[column]
+        by_place = np.argsort(row.astype(np.int64) * rest + place, kind="stable")
+        column, place, value = column[by_place], place[by_place], value[by_place]
+        borders = _borders(shapes[:tiers], parents, row, place, rest)
+    rows = Rows(start, z[:height], row, column, place, borders[0][2] if tiers else _NONE, value)
+    return _pattern(shapes, _links(shapes, parents, borders), found or None), rows
 
+
+def _borders(
+    tiers: Sequence[Shape], parents: Sequence[Indices], row: Indices, column: Indices, rest: int
+) -> list[_Border]:
+    borders = [_edges(tiers[0].codes[row], column, tiers[0].levels, rest)] if tiers else []
+    for parent, outer in zip(parents, tiers[1:], strict=True):
+        first, columns, _ = borders[-1]
+        borders.append(_edges(parent.repeat(np.diff(first)), columns, outer.levels, rest))
+    return borders
+
+
+def _waves(shapes: Sequence[Shape], borders: list[_Border], row: Indices, column: Indices, rows: int) -> Waves | None:
+    """Once the tiers are gone, each of the last one's levels couples all its edges. With no tier, each row does."""
+    coupled = borders[-1][:2] if borders else (np.searchsorted(row, np.arange(rows + 1)).astype(np.uint32), column)
+    return find_waves([(shape.width, shape.levels, shape.joint) for shape in shapes], *coupled)
+
+
+def _links(shapes: Sequence[Shape], parents: Sequence[Indices], borders: list[_Border]) -> list[list[Indices]]:
     links = []
     for t, ((first, columns, _), (*_, slots)) in enumerate(pairwise([*borders, *borders[-1:]])):
         lineage = accumulate(parents[t:], lambda x, up: up[x], initial=np.arange(shapes[t].levels, dtype=np.uint32))
-        links.append([first, columns, slots if t + 1 < tiers else columns, *lineage])
-    terms, size = _term_table(shapes, links)
-    pattern = Pattern(terms, tiers, size, dense, np.concatenate([_NONE, *(x for tier in links for x in tier)]))
-    return pattern, Rows(start, z[:height], row, column, borders[0][2] if tiers else _NONE, value)
+        links.append([first, columns, slots if t + 1 < len(borders) else columns, *lineage])
+    return links
 
 
-def _term_table(shapes: Sequence[Shape], links: list[list[Indices]]) -> tuple[NDArray, int]:
-    records, start, square, front, pivot, link = [], 0, 0, 0, 0, 0
-    for t, (_, levels, width, _, joint) in enumerate(shapes):
-        levels, width = (1, levels) if joint else (levels, width)
-        height = sum(shape.width for shape in shapes[t : len(links)])
-        edges = len(links[t][1]) if height else 0
-        records.append((width, levels, start, square, joint, height, edges, front, pivot, link))
-        start, square = start + width * levels, square + width * width
+def _pattern(shapes: Sequence[Shape], links: list[list[Indices]], found: Waves | None) -> Pattern:
+    tiers, whole = len(links), [(t, shape.levels) for t, shape in enumerate(shapes)]
+    terms = parts = _table(shapes, whole, links, tiers)
+    size, rest = sum(shape.size for shape in shapes), sum(shape.size for shape in shapes[tiers:])
+    dense, places = rest, _NO_PLACES
+    if found:
+        links = links + [[wave.start, wave.column] for wave in found.waves]
+        pieces = [(tiers + wave.term, wave.levels) for wave in found.waves] + list(enumerate(found.left, tiers))
+        parts = _table(shapes, whole[:tiers] + [piece for piece in pieces if piece[1]], links, tiers)
+        part = np.arange(len(parts)).repeat(parts["width"] * parts["levels"])[size - rest :]
+        dense, places = int((part >= len(links)).sum()), np.array([found.order, found.order.argsort(), part], np.uint32)
+    flat = np.concatenate([_NONE, *(x for part in links for x in part)])
+    return Pattern(terms, parts, tiers, len(links) - tiers, size, rest, dense, flat, places)
+
+
+def _table(shapes: Sequence[Shape], pieces: list[tuple[int, int]], links: list[list[Indices]], tiers: int) -> NDArray:
+    """A record for each piece, which is so many levels of a term. Those with links have fronts."""
+    widths = [shape.levels if shape.joint else shape.width for shape in shapes]
+    squares = list(accumulate((width * width for width in widths), initial=0))
+    records, start, front, pivot, link = [], 0, 0, 0, 0
+    for i, (t, levels) in enumerate(pieces):
+        width, levels = widths[t], 1 if shapes[t].joint else levels
+        height, edges = (sum(widths[t:tiers]) or width, len(links[i][1])) if i < len(links) else (0, 0)
+        records.append((width, levels, start, squares[t], shapes[t].joint, height, edges, front, pivot, link))
+        start += width * levels
         if height:
             front += height * (height * levels + edges)
             pivot += width * width * levels
-            link += sum(map(len, links[t]))
-    return np.array(records, TERM), start
+            link += sum(map(len, links[i]))
+    return np.array(records, TERM)

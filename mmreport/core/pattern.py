@@ -1,13 +1,15 @@
 """Where the non-zero blocks of ZᵀZ and its factor lie, and how kernels reach them.
 
 The terms are put in order of elimination. First come the *tiers*: a chain of terms, each nested in the next. A tier
-is eliminated level by level and causes no fill. The other terms form the dense *remainder*.
+is eliminated level by level and causes no fill. The other terms form the *remainder*. If that is sparse, *waves* of its
+levels are eliminated next, each as a tier without a parent is. What is left is a dense square.
 
 A level of a tier has a *front*: the rows of its own effects and of its ancestors' in the later tiers. The front's
 `head` is square, and its `border` holds the edges to the remainder. A *store* is a flat array that holds one
-matrix on this pattern: each tier's heads and borders, then the remainder.
+matrix on this pattern: the heads and borders of each tier and wave, then the dense square.
 
-A vector over all random effects holds each term as a (width, levels) block.
+A vector over all random effects holds each term as a (width, levels) block. For a solve, it is reordered to hold each
+*part* so: each tier, each wave, and what is left of each term.
 """
 
 from typing import Any, NamedTuple
@@ -29,7 +31,7 @@ TERM = np.dtype(
             "start",  # offset in a vector
             "square",  # offset in a buffer of (width, width) matrices, one per term
             "joint",  # whether the levels are correlated: they are then one level, whose structure gives F itself
-            # The rest describe tiers only.
+            # The rest describe tiers and waves only.
             "height",  # rows of a front
             "edges",
             "front",  # offset in a store
@@ -44,10 +46,19 @@ class Pattern(NamedTuple):
     """The block structure of one design."""
 
     terms: Any  # array of TERM
+    parts: Any  # array of TERM, in order of elimination; the terms themselves unless there are waves
     tiers: int
+    waves: int
     size: int  # random effects in all
     remainder: int  # how many of them are in the remainder
-    links: Indices  # for each tier: its edges' starts, columns and slots in the parent, then its ancestors
+    dense: int  # and how many of those are in its dense square
+    links: (
+        Indices  # each part's edges' starts and columns; for a tier, then their slots in its parent, and its ancestors
+    )
+    places: Indices  # (3, remainder), if there are waves
+
+
+TO_PARTS, TO_TERMS, WAVE = range(3)  # the rows of `places`: two inverse permutations, and each ordered column's part
 
 
 @viewer
@@ -75,9 +86,22 @@ def border(store: Vector, tier: Term) -> Matrix:
 
 
 @viewer
-def remainder(store: Vector, pattern: Pattern) -> Matrix:
-    """The dense remainder."""
-    return matrix(store, len(store) - pattern.remainder * pattern.remainder, pattern.remainder, pattern.remainder)
+def dense_square(store: Vector, pattern: Pattern) -> Matrix:
+    """The dense end of the remainder."""
+    return matrix(store, len(store) - pattern.dense * pattern.dense, pattern.dense, pattern.dense)
+
+
+@viewer
+def dense_row(store: Vector, column: int, pattern: Pattern) -> Vector:
+    """A row of the dense square, with both it and its entries counted from the start of the remainder."""
+    return lane(store[len(store) - (pattern.remainder - np.int64(column) - 1) * pattern.dense - pattern.remainder :])
+
+
+@viewer
+def remainder_of(store: Vector, pattern: Pattern) -> Matrix:
+    """All that a store holds of the remainder, as one row."""
+    at = pattern.parts[pattern.tiers].front if pattern.remainder else len(store)
+    return matrix(store, at, 1, len(store) - at)
 
 
 @part

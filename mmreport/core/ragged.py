@@ -1,13 +1,13 @@
 """Linear algebra on ragged arrays, in which level j owns the columns from ``start[j]`` to ``start[j + 1]``.
 
-The columns are either the data's rows, sorted by level, or the edges that join a level to the dense remainder.
+The columns are either the data's rows, sorted by level, or the edges that join a level to the remainder.
 """
 
 from typing import NamedTuple
 
 from mmreport.core.batched import clear
 from mmreport.core.jit import part, viewer
-from mmreport.core.lapack import matmul, subtract_gram
+from mmreport.core.lapack import matmul
 from mmreport.core.views import Batch, Indices, Matrix, lane, strided
 
 
@@ -51,7 +51,7 @@ def ragged_inner(out: Batch, x: Matrix, y: Matrix, start: Indices, keep: bool) -
 
 
 @viewer
-def _stacked(border: Matrix, width: int) -> Matrix:
+def stacked(border: Matrix, width: int) -> Matrix:
     """A full border as one matrix, with a row for each effect and level."""
     return strided(border, 0, (border.size // width, width), (width, 1))
 
@@ -62,45 +62,10 @@ def _flattened(x: Batch) -> Matrix:
 
 
 @part
-def subtract_border_gram(remainder: Matrix, border: Matrix, edges: Edges) -> None:
-    """Subtract ``border.T @ border`` from the remainder's lower triangle."""
-    if edges.full:
-        subtract_gram(remainder, _stacked(border, len(remainder)))
-        return
-    for j in range(len(edges.start) - 1):
-        columns = edges.column[edges.start[j] : edges.start[j + 1]]
-        for a in range(len(border)):
-            values = lane(border[a, edges.start[j] :])
-            for e in range(len(columns)):
-                row, value = lane(remainder[columns[e]]), values[e]
-                for f in range(e + 1):
-                    row[columns[f]] -= value * values[f]
-
-
-@part
-def border_sandwich(out: Matrix, border: Matrix, remainder: Matrix, edges: Edges) -> None:
-    """``out = border @ remainder`` on the edges alone, for a symmetric remainder."""
-    if edges.full:
-        matmul(_stacked(out, len(remainder)), _stacked(border, len(remainder)), remainder, 1.0, 0.0)
-        return
-    for j in range(len(edges.start) - 1):
-        columns = edges.column[edges.start[j] : edges.start[j + 1]]
-        for a in range(len(border)):
-            values, target = lane(border[a, edges.start[j] :]), lane(out[a, edges.start[j] :])
-            for e in range(len(columns)):
-                row, value, total = lane(remainder[columns[e]]), values[e], 0.0
-                for f in range(e):
-                    entry = row[columns[f]]
-                    total += entry * values[f]
-                    target[f] += entry * value
-                target[e] = total + row[columns[e]] * value
-
-
-@part
 def add_from_remainder(out: Batch, border: Matrix, x: Matrix, edges: Edges, scale: float) -> None:
     """Add ``scale * x @ border.T`` to `out`, for vectors `x` on the remainder."""
     if edges.full:
-        matmul(_flattened(out), x, _stacked(border, x.shape[1]).T, scale, 1.0)
+        matmul(_flattened(out), x, stacked(border, x.shape[1]).T, scale, 1.0)
         return
     for i in range(len(x)):
         for a in range(len(border)):
@@ -116,7 +81,7 @@ def add_from_remainder(out: Batch, border: Matrix, x: Matrix, edges: Edges, scal
 def add_to_remainder(out: Matrix, border: Matrix, x: Batch, edges: Edges, scale: float) -> None:
     """Add ``scale * x @ border`` to vectors `out` on the remainder."""
     if edges.full:
-        matmul(out, _flattened(x), _stacked(border, out.shape[1]), scale, 1.0)
+        matmul(out, _flattened(x), stacked(border, out.shape[1]), scale, 1.0)
         return
     for i in range(len(out)):
         for a in range(len(border)):

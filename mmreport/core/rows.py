@@ -2,10 +2,20 @@
 
 from typing import NamedTuple
 
-from mmreport.core.batched import clear, copy, mirror
+from mmreport.core.batched import clear, mirror, mirror_each
 from mmreport.core.jit import part
-from mmreport.core.pattern import Pattern, border, gather_front, head, remainder, scatter_front
+from mmreport.core.pattern import (
+    Pattern,
+    border,
+    dense_row,
+    dense_square,
+    gather_front,
+    head,
+    remainder_of,
+    scatter_front,
+)
 from mmreport.core.ragged import ragged_inner, ragged_product
+from mmreport.core.remainder import locate
 from mmreport.core.views import Indices, Matrix, Vector, lane, loose, matrix, take, take_matrix
 
 
@@ -14,9 +24,10 @@ class Rows(NamedTuple):
 
     start: Indices  # the first row of each of those levels
     z: Matrix  # (height, rows): the tiers' columns
-    # The remainder's columns, as entries in order of row and column:
+    # The remainder's columns, as entries in order of row and then of elimination:
     row: Indices
     column: Indices
+    place: Indices  # the column in order of elimination
     edge: Indices  # the entry's place in the first tier's border
     value: Vector
 
@@ -24,28 +35,43 @@ class Rows(NamedTuple):
 @part
 def assemble(cross: Vector, weights: Vector, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
     """Fill a store with ZᵀWZ."""
-    z, dense = loose(rows.z), remainder(cross, pattern)
-    weighted = take_matrix(scratch, 1, len(weights))[0]
+    z, weighted = loose(rows.z), take_matrix(scratch, 1, len(weights))[0]
     for a in range(len(z)):
         tier, column, target = pattern.terms[0], lane(z[a]), lane(weighted[0])
         for i in range(len(target)):
             target[i] = weights[i] * column[i]
-        fronts, edges = head(cross, tier), lane(border(cross, tier)[a])
-        ragged_inner(fronts[a : a + 1], weighted, z[: a + 1], rows.start, False)
-        copy(fronts[:a, a], fronts[a, :a])
+        ragged_inner(head(cross, tier)[a : a + 1], weighted, z[: a + 1], rows.start, False)
+        edges = lane(border(cross, tier)[a])
         clear(edges)
         for e in range(len(rows.edge)):
             edges[rows.edge[e]] += target[rows.row[e]] * rows.value[e]
-    clear(cross[len(cross) - dense.size :])
+    clear(lane(remainder_of(cross, pattern)[0]))
     first, shared = 0, False
     for e in range(len(rows.row)):
-        first = first if rows.row[first] == rows.row[e] else e
-        shared |= first < e
-        value, target = weights[rows.row[e]] * rows.value[e], lane(dense[rows.column[e]])
-        for f in range(first, e + 1):
-            target[rows.column[f]] += value * rows.value[f]
+        first, value = first if rows.row[first] == rows.row[e] else e, weights[rows.row[e]] * rows.value[e]
+        if rows.place[e] < pattern.remainder - pattern.dense:
+            for f in range(_locate_rest_of_row(scratch, e, pattern, rows)):
+                cross[int(scratch[f])] += value * rows.value[e + f]
+            first = e + 1
+        elif value != 0.0:
+            shared, target = shared or first < e, dense_row(cross, rows.place[e], pattern)
+            for f in range(first, e + 1):
+                target[rows.place[f]] += value * rows.value[f]
+    for t in range(pattern.tiers + pattern.waves):
+        if not 0 < t < pattern.tiers:
+            mirror_each(head(cross, pattern.parts[t]))
     if shared:
-        mirror(dense)
+        mirror(dense_square(cross, pattern))
+
+
+@part
+def _locate_rest_of_row(out: Vector, e: int, pattern: Pattern, rows: Rows) -> int:
+    """Locate the pairs of an entry in a wave with itself and with its row's later entries. Return their number."""
+    last = e + 1
+    while last < len(rows.row) and rows.row[last] == rows.row[e]:
+        last += 1
+    locate(out, rows.place[e:last], pattern)
+    return last - e
 
 
 @part
@@ -79,7 +105,7 @@ def collect(out: Matrix, x: Matrix, pattern: Pattern, rows: Rows, scratch: Vecto
 @part
 def row_variances(out: Vector, inverse: Vector, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
     """The diagonal of ZKZᵀ, from a store that holds K."""
-    z, dense = loose(rows.z), remainder(inverse, pattern)
+    z = loose(rows.z)
     clear(out)
     for a in range(len(z)):
         tier, column = pattern.terms[0], lane(z[a])
@@ -92,7 +118,14 @@ def row_variances(out: Vector, inverse: Vector, pattern: Pattern, rows: Rows, sc
     first = 0
     for e in range(len(rows.row)):
         first = first if rows.row[first] == rows.row[e] else e
-        total = rows.value[e] * dense[rows.column[e], rows.column[e]]
-        for f in range(first, e):
-            total += 2 * rows.value[f] * dense[rows.column[e], rows.column[f]]
+        total = 0.0
+        if rows.place[e] < pattern.remainder - pattern.dense:
+            for f in range(_locate_rest_of_row(scratch, e, pattern, rows)):
+                total += (2 if f else 1) * rows.value[e + f] * inverse[int(scratch[f])]
+            first = e + 1
+        else:
+            entries = dense_row(inverse, rows.place[e], pattern)
+            for f in range(first, e):
+                total += 2 * rows.value[f] * entries[rows.place[f]]
+            total += rows.value[e] * entries[rows.place[e]]
         out[rows.row[e]] += rows.value[e] * total

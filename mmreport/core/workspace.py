@@ -63,7 +63,7 @@ class Workspace:
             require(8 * (4 * store + pivots + scratch), advice(problem.terms[problem.pattern.tiers :] or problem.terms))
         self.factor = Factor._make([*np.empty((4, store)), flat[3], flat[4], np.empty(pivots)])
         self.scratch = np.empty(scratch)
-        order, size = problem.pattern.remainder, problem.pattern.size + problem.x.shape[1]
+        order, size = problem.pattern.dense, problem.pattern.size + problem.x.shape[1]
         self.threads = blas_threads(order, work=order**3 + size * (vectors + sum(self.sizes)) ** 2)
         self.long = order > _LONG_ORDER or size * vectors > _LONG_ROWS
 
@@ -79,13 +79,14 @@ def _split(flat: Vector, shapes: Sequence[tuple[int, ...]]) -> list[NDArray]:
 def _buffer_sizes(problem: Problem, vectors: int) -> tuple[int, int, int]:
     """The lengths of a store, of the pivots, and of the scratch space."""
     pattern, (p, n) = problem.pattern, problem.x.shape
-    store, pivots, work = pattern.remainder**2, 0, pattern.remainder * (pattern.remainder + vectors)
-    for width, levels, _, _, _, height, edges, *_ in pattern.terms.tolist():
+    store, pivots, work = pattern.dense**2, 0, pattern.dense * (pattern.dense + vectors)
+    for width, levels, _, _, _, height, edges, *_ in pattern.parts.tolist():
         store += height * (height * levels + edges)
         pivots += 2 * width * width * levels if height else 0
         work = max(work, (2 * vectors + 2 * width) * height * levels + width * edges)
     widest = max(pattern.terms["width"].tolist(), default=0)
-    return store, pivots, work + vectors * (4 * pattern.size + 2 * vectors) + n * (p + 3) + widest * (widest + 41)
+    work += pattern.remainder + widest * (widest + 41)
+    return store, pivots, work + vectors * (4 * pattern.size + 2 * vectors) + n * (p + 3)
 
 
 @kernel
