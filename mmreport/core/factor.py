@@ -10,7 +10,7 @@ whether a variance is zero or huge.
 from typing import NamedTuple
 
 from mmreport.core.batched import clear, copy, inverse_root, mirror, mirror_each, product, scatter, transform
-from mmreport.core.jit import part, viewer
+from mmreport.core.jit import part, shared, viewer
 from mmreport.core.lapack import cholesky, cholesky_solve, matmul, principal_axes
 from mmreport.core.pattern import (
     TO_PARTS,
@@ -73,7 +73,7 @@ def rows_of(x: Matrix, pattern: Pattern, term: Term) -> Batch:
     return strided(x, at, (term.levels, term.width, size), (size, term.levels * size, 1))
 
 
-@part
+@shared
 def factorise(pattern: Pattern, factor: Factor, lambdas: Vector, scratch: Vector) -> float:
     """Factor A for the given Λ of each term, and return log|A|."""
     for term in pattern.terms:
@@ -153,7 +153,7 @@ def _factor_dense(pattern: Pattern, factor: Factor) -> float:
     return cholesky(lower)
 
 
-@part
+@shared
 def solve(b: Matrix, a: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
     """For each row of `x`, find b = Kx and a = x − Mb, so that b = Σa."""
     rest, dense, fronts = pattern.size - pattern.remainder, pattern.size - pattern.dense, pattern.tiers + pattern.waves
@@ -191,7 +191,7 @@ def solve(b: Matrix, a: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scr
     reorder(a, TO_TERMS, pattern, scratch)
 
 
-@part
+@shared
 def multiply(out: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
     """``out = x @ M``."""
     rest, dense = pattern.size - pattern.remainder, pattern.size - pattern.dense

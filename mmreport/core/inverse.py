@@ -2,7 +2,7 @@
 
 from mmreport.core.batched import add_inner, clear, copy, gather, mirror, product, transform
 from mmreport.core.factor import Factor, pivots, rows_of, transform_dense
-from mmreport.core.jit import part
+from mmreport.core.jit import part, shared
 from mmreport.core.lapack import cholesky_inverse, matmul
 from mmreport.core.pattern import Pattern, ancestors, border, dense_square, edges_of, head, parent_slots, square
 from mmreport.core.ragged import ragged_inner, ragged_product
@@ -10,7 +10,7 @@ from mmreport.core.remainder import border_sandwich
 from mmreport.core.views import Vector, as_batch, flip, take, take_matrix
 
 
-@part
+@shared
 def invert(sums: Vector, pattern: Pattern, factor: Factor, whole: bool, scratch: Vector) -> None:
     """Sum each term's diagonal blocks of S. If `whole`, leave all of K in ``factor.inverse``."""
     clear(sums)

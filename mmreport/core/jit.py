@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import gc
 import hashlib
 import os
 import sys
@@ -36,10 +37,19 @@ _CACHE = _cache_folder()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
+    return _cached(function, nogil=True)
+
+
+def shared(function: Function) -> Function:
+    """Compile a large part that many kernels call. It is cached too, so that a later process can build on it."""
+    return _cached(function, no_cpython_wrapper=True)
+
+
+def _cached(function: Function, **options: bool) -> Function:
     config: Any = numba.config
     previous, config.CACHE_DIR = config.CACHE_DIR, _CACHE
     try:
-        return numba.njit(function, nogil=True, cache=_CACHE is not None, **_OPTIONS)  # type: ignore[call-overload]
+        return numba.njit(function, cache=_CACHE is not None, **options, **_OPTIONS)  # type: ignore[call-overload]
     finally:
         config.CACHE_DIR = previous
 
@@ -71,13 +81,14 @@ class _Compilations(event.Listener):
     """Explains the pause when a kernel is missing from the cache, and shortens it."""
 
     def __init__(self) -> None:
-        self._explained, self._levels = False, list[Any]()
+        self._explained, self._before = False, list[tuple[Any, bool]]()
 
     def on_start(self, compilation: event.Event) -> None:
         config: Any = numba.config
-        self._levels.append(config.OPT)
+        self._before.append((config.OPT, gc.isenabled()))
         if str(compilation.data["dispatcher"].py_func.__module__).startswith(__package__):
             config.OPT = type(config.OPT)(min(config.OPT, 2))  # level 3 takes a third longer to gain 3%
+            gc.disable()  # the compiler makes millions of objects, and few of them are garbage
             if not self._explained:
                 often = "once" if _CACHE else "in every session, because no cache folder is writable"
                 print(f"mmreport: compiling the fitting code (up to 20 s, {often}).", file=sys.stderr)
@@ -85,7 +96,9 @@ class _Compilations(event.Listener):
 
     def on_end(self, compilation: event.Event) -> None:
         config: Any = numba.config
-        config.OPT = self._levels.pop()
+        config.OPT, collecting = self._before.pop()
+        if collecting:
+            gc.enable()
 
 
 event.register("numba:compile", _Compilations())

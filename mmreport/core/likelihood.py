@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmreport.core.elementary import exp, log1p
-from mmreport.core.jit import formula, kernel, part
+from mmreport.core.jit import formula, kernel, part, shared
 from mmreport.core.views import Matrix, Vector, lane, loose
 
 # Kernels branch on these codes; a type for each family would compile everything again.
@@ -39,7 +39,7 @@ class Response(NamedTuple):
         return self._replace(y=self.y[rows], anchor=self.anchor[rows], prior=self.prior[rows], offset=self.offset[rows])
 
 
-@part
+@shared
 def differentiate(out: Matrix, eta: Vector, response: Response) -> None:
     """For each row: log p(y | η) less a part that is free of η, s = ∂log p/∂η, W = −∂s/∂η and ∂W/∂η.
 

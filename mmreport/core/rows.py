@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from mmreport.core.batched import clear, mirror, mirror_each
-from mmreport.core.jit import part
+from mmreport.core.jit import part, shared
 from mmreport.core.pattern import (
     Pattern,
     border,
@@ -32,7 +32,7 @@ class Rows(NamedTuple):
     value: Vector
 
 
-@part
+@shared
 def assemble(cross: Vector, weights: Vector, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
     """Fill a store with ZᵀWZ."""
     z, weighted = loose(rows.z), take_matrix(scratch, 1, len(weights))[0]
@@ -74,7 +74,7 @@ def _locate_rest_of_row(out: Vector, e: int, pattern: Pattern, rows: Rows) -> in
     return last - e
 
 
-@part
+@shared
 def expand(out: Matrix, b: Matrix, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
     """``out = b @ Z.T``: from random effects to rows."""
     for i in range(len(out)):
@@ -88,7 +88,7 @@ def expand(out: Matrix, b: Matrix, pattern: Pattern, rows: Rows, scratch: Vector
             target[rows.row[e]] += rows.value[e] * source[rows.column[e]]
 
 
-@part
+@shared
 def collect(out: Matrix, x: Matrix, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
     """``out = x @ Z``: from rows to random effects."""
     for i in range(len(out)):
@@ -102,7 +102,7 @@ def collect(out: Matrix, x: Matrix, pattern: Pattern, rows: Rows, scratch: Vecto
         scatter_front(out, sums, pattern, 0, 0)
 
 
-@part
+@shared
 def row_variances(out: Vector, inverse: Vector, pattern: Pattern, rows: Rows, scratch: Vector) -> None:
     """The diagonal of ZKZᵀ, from a store that holds K."""
     z = loose(rows.z)
