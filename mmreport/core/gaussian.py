@@ -123,6 +123,11 @@ class Gaussian(Objective):
         return 1.0 if self.known else self._unit / float(self.root[-1, -1]) / math.sqrt(self.dof)
 
     @property
+    def may_fit_exactly(self) -> bool:
+        """Whether there are as many effects as rows, and σ is free."""
+        return not self.known and self.problem.is_saturated
+
+    @property
     def fits_exactly(self) -> bool:
         """Whether the random effects leave nothing but rounding error."""
         return not self.known and self.scale <= _EXACT * self._size and not any(s.joint for s in self.structures)
@@ -239,7 +244,7 @@ def _differentiate(
 ) -> None:
     """Write G and the average information. `weight` is r² / σ²."""
     p, size, q = len(root) - 1, len(information), pattern.size
-    invert(squares.sums, pattern, factor, False, scratch)
+    invert(squares.sums, pattern, factor, np.bool_(False), scratch)
 
     # Rows of ZᵀV⁻¹[X y], orthonormalised: the last is a / r, and the others project X out.
     scores, scratch = take_matrix(scratch, p + 1, q)

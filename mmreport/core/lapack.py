@@ -62,9 +62,10 @@ def matmul(out: Matrix, left: Matrix, right: Matrix, scale: float, keep: float) 
 
 
 @part
-def subtract_gram(out: Matrix, x: Matrix) -> None:
-    """Subtract ``x.T @ x`` from the lower triangle of `out`."""
-    _fortran("dsyrk", (_U, _N, x.shape[1], x.shape[0], -1.0, x, _layout(x)[1], 1.0, out, _layout(out)[1]))
+def add_gram(out: Matrix, x: Matrix, scale: float) -> None:
+    """Add ``scale * x.T @ x`` to the lower triangle of `out`."""
+    turn, step = _layout(x)
+    _fortran("dsyrk", (_U, turn, x.shape[1], x.shape[0], scale, x, step, 1.0, out, _layout(out)[1]))
 
 
 @part

@@ -68,6 +68,11 @@ class Objective(Workspace, ABC):
         return None
 
     @property
+    def may_fit_exactly(self) -> bool:
+        """Whether there are effects enough to pass through every row, and a σ that could then vanish."""
+        return False
+
+    @property
     def fits_exactly(self) -> bool:
         """Whether the model leaves nothing of the response but rounding error."""
         return False

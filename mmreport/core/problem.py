@@ -71,6 +71,11 @@ class Problem:
     pattern: Pattern
     rows: Rows
 
+    @property
+    def is_saturated(self) -> bool:
+        """Whether the fixed and random effects are at least as many as the rows."""
+        return len(self.x) + self.pattern.size >= self.x.shape[1]
+
     def arrange(self, values: NDArray) -> NDArray:
         """Put values for the data's rows in our order, and apply the weights."""
         return _arrange(values, self.order, self.row_scales)

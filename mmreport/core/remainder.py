@@ -6,7 +6,7 @@ Columns are counted in order of elimination, from the start of the remainder. Th
 import numpy as np
 
 from mmreport.core.jit import part
-from mmreport.core.lapack import matmul, subtract_gram
+from mmreport.core.lapack import add_gram, matmul
 from mmreport.core.pattern import WAVE, Pattern, dense_row, dense_square, edges_of
 from mmreport.core.ragged import Edges, stacked
 from mmreport.core.views import Indices, Matrix, Vector, lane
@@ -35,7 +35,7 @@ def subtract_border_gram(store: Vector, border: Matrix, edges: Edges, pattern: P
     """Subtract ``border.T @ border`` from the remainder's lower triangle."""
     square, sparse = dense_square(store, pattern), pattern.remainder - pattern.dense
     if edges.full:
-        subtract_gram(square, stacked(border, len(square)))
+        add_gram(square, stacked(border, len(square)), -1.0)
         return
     for j in range(len(edges.start) - 1):
         first, last = np.int64(edges.start[j]), np.int64(edges.start[j + 1])

@@ -17,6 +17,7 @@ _MOST_EFFECTS = 2000  # beyond this, the maxima that come of little data are too
 _UNEVEN = 1.25  # the levels' mean size over their harmonic mean, from which small and large ones can disagree
 _RELIABLE = 0.8  # unless even the small ones are estimated this well
 _SMALL_LEVELS = 1.2  # the size of Λ at which levels of one or two rows begin to count
+_NO_RESIDUAL = 1e4  # and that at which σ is all but gone
 _STRAINED = 2.0  # the growth in a variance from which it can have a maximum of its own
 
 
@@ -53,6 +54,8 @@ def _other_sizes(objective: Objective, first: Optimum) -> Iterator[Start]:
     for size, leap in (objective.large, True), (objective.large, False), (1.0, False), (0.0, True):
         if size or any(lambda_.any() for lambda_ in first.lambdas):
             yield Start(_at_size(objective, first, size), leap)
+    if objective.may_fit_exactly:
+        yield Start(_at_size(objective, first, _NO_RESIDUAL), leap=False)
 
 
 def _simpler(objective: Objective, first: Optimum) -> Iterator[Start]:

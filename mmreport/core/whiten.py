@@ -9,11 +9,11 @@ from scipy.linalg import solve_triangular
 
 from mmreport.core.batched import dot, transform
 from mmreport.core.jit import kernel
-from mmreport.core.lapack import matmul
+from mmreport.core.lapack import add_gram, matmul
 from mmreport.core.views import Matrix, Vector, as_batch, lane, loose
 from mmreport.errors import DataError
 
-_CHUNK = 512
+_CHUNK, _STRIP = 512, 64  # rows of the data, and whitened columns, that are worked on together
 _BLAS_FROM = 12  # columns; below this, loops beat BLAS on so narrow a matrix
 _TRUSTED = 1e-3  # the share of a column's squared length that one pass over the Gram matrix resolves fully
 _UNRESOLVED = 1e-9  # and the share below which it cannot be told from rounding
@@ -37,7 +37,7 @@ def _gram(out: Matrix, x: Matrix) -> None:
     """The mean cross-products of the columns, in the lower triangle of a zeroed matrix."""
     n = x.shape[1]
     if len(x) >= _BLAS_FROM:
-        matmul(loose(out), loose(x), loose(x).T, 1 / n, 0.0)
+        add_gram(loose(out), loose(x).T, 1 / n)
         return
     for first in range(0, n, _CHUNK):
         for i in range(len(x)):
@@ -47,9 +47,13 @@ def _gram(out: Matrix, x: Matrix) -> None:
 
 @kernel
 def _apply(out: Matrix, by: Matrix, x: Matrix) -> None:
-    """``out = by @ x``."""
+    """``out = by @ x``, where `by` is lower triangular but for any rows left out."""
     if len(x) >= _BLAS_FROM:
-        matmul(loose(out), loose(by), loose(x), 1.0, 0.0)
+        for first in range(0, len(by), _STRIP):
+            used = first + _STRIP + len(x) - len(by)
+            matmul(
+                loose(out)[first : first + _STRIP], loose(by)[first : first + _STRIP, :used], loose(x)[:used], 1.0, 0.0
+            )
     else:
         transform(as_batch(loose(out)), loose(by), as_batch(loose(x)))
 

@@ -92,6 +92,6 @@ def _buffer_sizes(problem: Problem, vectors: int) -> tuple[int, int, int]:
 @kernel
 def invert_whole(squares: Squares, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
     """Leave K in the factor, and set each G to its part from log|A|."""
-    invert(squares.sums, pattern, factor, True, scratch)
+    invert(squares.sums, pattern, factor, np.bool_(True), scratch)  # a literal would be compiled apart
     for i in range(len(squares.sums)):
         squares.gradients[i] = squares.sums[i]

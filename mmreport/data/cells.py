@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,6 +69,9 @@ def relabel(factor: Factor, labels: list) -> Factor:
 
 def case_twins(labels: NDArray) -> tuple[int, int] | None:
     """Find the positions of two labels that differ only in letter case."""
+    with suppress(TypeError):
+        if len(set(map(str.lower, labels.tolist()))) == len(labels):  # the usual answer, with no loop in Python
+            return None
     seen: dict[str, int] = {}
     for position, label in enumerate(labels.tolist()):
         if isinstance(label, str) and seen.setdefault(label.lower(), position) != position:

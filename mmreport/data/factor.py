@@ -48,10 +48,14 @@ class Factor:
         """Order the levels as numbers if all are numbers, and otherwise as text, ignoring case."""
         if self.levels.dtype != object:
             return self.keep(np.argsort(self.levels))
-        texts, numbers = [label_text(level) for level in self.levels], label_numbers(self.levels)
-        ties = [(text.casefold(), text.swapcase()) for text in texts]
-        keys: list = ties if np.isnan(numbers).any() else list(zip(numbers.tolist(), ties, strict=True))
-        return self.keep(sorted(range(len(keys)), key=keys.__getitem__))
+        texts = [level if type(level) is str else label_text(level) for level in self.levels.tolist()]
+        keys: list = list(map(str.casefold, texts))
+        if len(set(keys)) < len(keys):
+            keys = list(zip(keys, map(str.swapcase, texts), strict=True))
+        if len(keys) and not isnan(label_number(self.levels[0])):  # the first label nearly always settles it
+            numbers = label_numbers(self.levels)
+            keys = keys if np.isnan(numbers).any() else list(zip(numbers.tolist(), keys, strict=True))
+        return self.keep(np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp))
 
 
 Column = NDArray | Factor

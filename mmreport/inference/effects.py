@@ -130,8 +130,8 @@ def widest_group(problem: Problem, optimum: Optimum, model: Model) -> tuple[str 
 
 def saturation(problem: Problem) -> str:
     """The cause and remedy of a vanishing residual, if there are enough effects to pass through every row."""
-    (fixed, rows), random = problem.x.shape, problem.pattern.size
-    if fixed + random < rows:
+    random, rows = problem.pattern.size, problem.x.shape[1]
+    if not problem.is_saturated:
         return ""
     return (
         f"{random} random effects can fit the {rows} rows exactly, and the likelihood is highest when they do. "

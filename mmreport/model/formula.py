@@ -112,11 +112,13 @@ class _Side:
         self.processes: list[Node] = []
         self.variables: dict[str, Node] = {}
         terms = sorted(self._summand(node, added=True), key=len)
-        self.variables = {code: node for code, node in self.variables.items() if any(code in term for term in terms)}
+        used = frozenset().union(*terms)
+        self.variables = {code: node for code, node in self.variables.items() if code in used}
         wholes = {code: node.args[0].code if node.kind == "column" else code for code, node in self.variables.items()}
         places = {whole: place for place, whole in enumerate(dict.fromkeys(wholes.values()))}
         order = sorted(wholes, key=lambda code: places[wholes[code]])  # f[T.b] takes f's place in an interaction
-        products = [tuple(code for code in order if code in term) for term in terms]
+        ranks = {code: rank for rank, code in enumerate(order)}
+        products = [tuple(sorted(term, key=ranks.__getitem__)) for term in terms]
         self.terms: tuple[Product, ...] = tuple([()] * self.intercept + products)
 
     def _summand(self, node: Node, added: bool) -> _Terms:
@@ -176,10 +178,13 @@ class _Side:
 
 
 def _total(parts: Iterable[tuple[str, _Terms]]) -> _Terms:
-    total: _Terms = []
+    total: dict[frozenset[str], None] = {}
     for mark, terms in parts:
-        total = _unique(total + terms) if mark == "+" else [term for term in total if term not in terms]
-    return total
+        if mark == "+":
+            _gather(total, terms)
+        else:
+            total = {term: None for term in total if term not in terms}
+    return list(total)
 
 
 def _combine(left: _Terms, mark: str, right: _Terms) -> _Terms:
@@ -192,12 +197,15 @@ def _combine(left: _Terms, mark: str, right: _Terms) -> _Terms:
 
 
 def _unique(terms: Iterable[frozenset[str]]) -> _Terms:
-    seen: dict[frozenset[str], None] = {}
+    return list(_gather({}, terms))
+
+
+def _gather(seen: dict[frozenset[str], None], terms: Iterable[frozenset[str]]) -> dict[frozenset[str], None]:
     for term in terms:
         seen[term] = None
         if len(seen) > MAX_TERMS:
             raise ModelError(f"The formula expands to more than {MAX_TERMS:,} terms. Use fewer interactions.")
-    return list(seen)
+    return seen
 
 
 def _expand_bar(node: Node, variables: dict[str, Node]) -> Iterator[Bar]:
