@@ -1,5 +1,7 @@
 """Linear algebra on batches: the same operation on every level's small matrix."""
 
+from typing import Any
+
 import numpy as np
 
 from mmreport.core.jit import part
@@ -38,7 +40,7 @@ def dot(x: Vector, y: Vector) -> float:
 @part
 def largest_size(x: Vector) -> float:
     """``abs(x).max()``. Such numbers sort as their bits do, with NaN last, and comparing bits vectorises."""
-    bits = 0
+    bits: Any = 0
     for t in range(len(x)):
         bits = max(bits, np.float64(abs(x[t])).view(np.int64))
     return np.int64(bits).view(np.float64)

@@ -1,5 +1,7 @@
 """The selected inverse: K on the pattern of M, and the diagonal blocks of S = M − MKM, the gradient of log|A| in Σ."""
 
+import numpy as np
+
 from mmreport.core.batched import add_inner, clear, copy, gather, mirror, product, transform
 from mmreport.core.factor import Factor, pivots, rows_of, transform_dense
 from mmreport.core.jit import part, shared
@@ -11,13 +13,13 @@ from mmreport.core.views import Vector, as_batch, flip, take, take_matrix
 
 
 @shared
-def invert(sums: Vector, pattern: Pattern, factor: Factor, whole: bool, scratch: Vector) -> None:
+def invert(sums: Vector, pattern: Pattern, factor: Factor, whole: np.bool_, scratch: Vector) -> None:
     """Sum each term's diagonal blocks of S. If `whole`, leave all of K in ``factor.inverse``."""
     clear(sums)
     if pattern.dense:
         _invert_dense(sums, pattern, factor, scratch)
     for t in range(pattern.tiers + pattern.waves - 1, -1, -1):
-        _invert_tier(sums, pattern, factor, t, whole or t > 0, scratch)
+        _invert_tier(sums, pattern, factor, t, bool(whole) or t > 0, scratch)
 
 
 @part

@@ -1,6 +1,6 @@
 """Where a likelihood may have a higher maximum than the one in hand. Each source yields the points to climb from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,20 +33,19 @@ def rival_starts(objective: Objective, first: Optimum) -> Iterator[Start]:
     terms, effects, rows = objective.problem.terms, objective.problem.pattern.size, objective.problem.x.shape[1]
     if not terms or len(first.unbounded):
         return
-    affordable, several = effects <= _MOST_EFFECTS, sum(objective.sizes) > 1
-    few_levels = affordable and several and any(term.levels <= min(10, 3 * term.width + 3) for term in terms)
-    few_rows = affordable and rows < _ROWS_EACH * effects
-    if (few_levels or few_rows) and any(map(len, empty_directions(objective, SINGULAR))):
+    affordable = effects <= _MOST_EFFECTS
+    few_levels = [t for t, term in enumerate(terms) if term.levels <= min(10, 3 * term.width + 3)]
+    thin = (few_levels and sum(objective.sizes) > 1) or rows < _ROWS_EACH * effects
+    if affordable and thin and any(map(len, empty_directions(objective, SINGULAR))):
         yield from _other_sizes(objective, first)
-        yield from _simpler(objective, first)
+        yield from _simpler(objective, first, range(len(terms)))
         return
     uneven = [t for t, term in enumerate(terms) if term.imbalance > _UNEVEN and _reliability(objective, t) < _RELIABLE]
     if _within_and_between_disagree(objective):
         yield Start(_at_size(objective, first, objective.large), leap=True)
-    if few_levels:
-        yield from _simpler(objective, first)
-    for t in uneven if affordable else ():
-        yield from _small_against_large(objective, first, t)
+    if affordable:
+        yield from _simpler(objective, first, [t for t in few_levels if terms[t].width > 1])
+        yield from _small_against_large(objective, first, uneven)
 
 
 def _other_sizes(objective: Objective, first: Optimum) -> Iterator[Start]:
@@ -58,21 +57,22 @@ def _other_sizes(objective: Objective, first: Optimum) -> Iterator[Start]:
         yield Start(_at_size(objective, first, _NO_RESIDUAL), leap=False)
 
 
-def _simpler(objective: Objective, first: Optimum) -> Iterator[Start]:
+def _simpler(objective: Objective, first: Optimum, terms: Iterable[int]) -> Iterator[Start]:
     """Take one source of variance away at a time, and go on if the others promise to make up for it."""
-    for t, structure in enumerate(objective.structures):
-        for lambda_ in structure.simpler(first.lambdas[t]):
+    for t in terms:
+        for lambda_ in objective.structures[t].simpler(first.lambdas[t]):
             point = _with_term(objective, first, t, lambda_)
             if point.value - first.deviance < 3 * (promised_fall(point) + 1):
                 yield Start(point, leap=False)
 
 
-def _small_against_large(objective: Objective, first: Optimum, t: int) -> Iterator[Start]:
+def _small_against_large(objective: Objective, first: Optimum, terms: Iterable[int]) -> Iterator[Start]:
     """A term's few large levels may agree while its small ones scatter. Each side then has its maximum."""
-    for size in (0.0, _SMALL_LEVELS) if first.lambdas[t].any() else (_SMALL_LEVELS,):
-        point = _with_term(objective, first, t, size * np.eye(len(first.lambdas[t])))
-        if point.value < first.deviance + 1:
-            yield Start(point, leap=False)
+    for t in terms:
+        for size in (0.0, _SMALL_LEVELS) if first.lambdas[t].any() else (_SMALL_LEVELS,):
+            point = _with_term(objective, first, t, size * np.eye(len(first.lambdas[t])))
+            if point.value < first.deviance + 1:
+                yield Start(point, leap=False)
 
 
 def _reliability(objective: Objective, t: int) -> float:

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
+from mmreport.core.batched import copy
 from mmreport.core.jit import kernel
+from mmreport.core.lapack import eigen, matmul
 from mmreport.core.search import Point
-from mmreport.core.views import Batch, Matrix, Vector
+from mmreport.core.views import Batch, Matrix, Vector, loose, take
 from mmreport.core.whiten import Basis, standardise, whiten
 
 SINGULAR = 1e-4  # a whitened standard deviation below this counts as zero
@@ -147,14 +149,9 @@ class Unstructured(_FreeEntries):
 
     def score(self, lambda_: Matrix, slope: Slope, share: float, floor: float) -> tuple[Matrix, float]:
         """Where S is the identity, step down the gradient and clip the negative eigenvalues."""
-        precisions, axes, _ = lapack.dsyev(slope.s / slope.levels)
-        scales = np.sqrt(np.maximum(precisions, 1e-14 * precisions[-1] + 1e-100))
-        back, root = axes / scales, lambda_.T @ (axes * scales)
-        before, g = root.T @ root, back.T @ slope.g @ back / slope.levels
-        variances, axes, _ = lapack.dsyev(before - share * g)
-        root = axes * np.sqrt(np.maximum(variances, floor))
-        step = root @ root.T - before
-        return back @ root, -slope.levels * float(np.vdot(g + step / 2, step))
+        k = len(lambda_)
+        new, scratch = np.empty((k, k)), np.empty(k * (5 * k + 41))
+        return new, _score(new, np.ascontiguousarray(lambda_), *slope, share, floor, scratch)
 
     @staticmethod
     def empty_directions(lambda_: Matrix, below: float = SINGULAR) -> Matrix:
@@ -270,3 +267,36 @@ def _pull_back(
                 curvature[at + i, at + j] += 2 * rotated_g
                 if i == j:  # the spread of the levels' own estimates of this effect, noise included
                     scale[at + i] = np.sqrt(levels / (abs(rotated_s) + 1e-30))
+
+
+@kernel
+def _score(
+    new: Matrix, lambda_: Matrix, g: Matrix, s: Matrix, levels: float, share: float, floor: float, scratch: Vector
+) -> float:
+    k = len(new)
+    work, scratch = take(scratch, 5, k, k)
+    back, root, before, slope, after, values = work[0], work[1], work[2], work[3], work[4], scratch[:k]
+    copy(back, loose(s))
+    eigen(back, values, scratch[k:])
+    for i in range(k):
+        scale = np.sqrt(max(values[i], 1e-14 * values[-1]) / levels + 1e-100)
+        for j in range(k):
+            after[i, j], back[i, j] = back[i, j] * scale, back[i, j] / scale
+    matmul(root, after, loose(lambda_), 1.0, 0.0)
+    matmul(before, root, root.T, 1.0, 0.0)
+    matmul(root, back, loose(g), 1.0, 0.0)
+    matmul(slope, root, back.T, 1 / levels, 0.0)
+    for i in range(k):
+        for j in range(k):
+            root[i, j] = before[i, j] - share * slope[i, j]
+    eigen(root, values, scratch[k:])
+    for i in range(k):
+        for j in range(k):
+            root[i, j] *= np.sqrt(max(values[i], floor))
+    matmul(loose(new), back.T, root.T, 1.0, 0.0)
+    matmul(before, root.T, root, 1.0, -1.0)  # now the step
+    gain = 0.0
+    for i in range(k):
+        for j in range(k):
+            gain -= (slope[i, j] + before[i, j] / 2) * before[i, j]
+    return levels * gain

@@ -82,9 +82,9 @@ def _bit(level: int) -> Any:
 
 
 @part
-def _join(bits: NDArray, level: int, others: int) -> int:
+def _join(bits: NDArray, level: Any, others: int) -> np.int64:
     """Give a level the neighbours in another row as well. Return how many it then has."""
-    degree = 0
+    degree = np.int64(0)
     for w in range(bits.shape[1]):
         bits[level, w] |= bits[others, w]
         degree += np.int64(_ones(bits[level, w]))
