@@ -141,3 +141,18 @@ def test_few_uneven_groups_get_the_highest_maximum(seed):
 
     best = min(optimize.minimize(deviance, [start, 0], bounds=[(-12, 4)] * 2).fun for start in (-6, 0, 1.5))
     assert fit.loglik > -best - 1e-5
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + (x | g) + (1 | h)", "n ~ x + (1 | g) + (x | h)"])
+def test_strips_of_levels_give_what_whole_tiers_do(formula, monkeypatch):
+    rng = np.random.default_rng(6)
+    g, x = np.arange(2500).repeat(4), rng.normal(size=10_000)
+    eta = sum(rng.normal(0, 0.4, 2500)[codes] + rng.normal(0, 0.3, 2500)[codes] * x for codes in (g, g // 2))
+    data = {"y": rng.normal(eta), "n": rng.poisson(np.exp(eta)), "x": x, "g": g, "h": g // 2}
+    family = "poisson" if formula.startswith("n") else "gaussian"
+    cut = mm.fit(formula, data, family)
+    monkeypatch.setattr("mmreport.core.parts._STRIP", 10**6)
+    whole = mm.fit(formula, data, family)
+    assert (cut.problem.pattern.fronts, whole.problem.pattern.fronts) == (5, 2)
+    assert cut.loglik == pytest.approx(whole.loglik, abs=1e-8)
+    assert_allclose(cut.ranef[["estimate", "std_error"]], whole.ranef[["estimate", "std_error"]], atol=1e-7)

@@ -44,7 +44,7 @@ def fit(request):
 
 
 def test_the_likelihood_and_modes_are_the_dense_ones(fit):
-    assert fit.problem.pattern.waves and fit.converged
+    assert fit.problem.pattern.dense < fit.problem.pattern.remainder and fit.converged
     if fit.model.family.name == "gaussian":
         loglik = dense.gaussian(fit.model, factors_of(fit), fit.sigma, fit.reml)[0]
         modes, covariance = dense.gaussian_modes(fit.model, factors_of(fit), fit.sigma, fit.coefficients)
@@ -75,6 +75,6 @@ def test_the_gradient_equals_differences(fit):
 def test_the_information_is_that_of_a_dense_remainder(fit, monkeypatch):
     monkeypatch.setattr("mmreport.core.ordering.FEWEST", np.inf)
     plain = pickle.loads(pickle.dumps(fit))
-    assert not plain.problem.pattern.waves
+    assert plain.problem.pattern.dense == plain.problem.pattern.remainder
     objective = fit.objective()
     assert_allclose(objective.point.curvature, plain.objective().point.curvature, rtol=1e-5, atol=1e-5)

@@ -29,6 +29,15 @@ def copy(out: Matrix, x: Matrix) -> None:
 
 
 @part
+def add(out: Matrix, x: Matrix) -> None:
+    """``out += x``."""
+    for i in range(len(out)):
+        target, source = lane(out[i]), lane(x[i])
+        for t in range(len(target)):
+            target[t] += source[t]
+
+
+@part
 def dot(x: Vector, y: Vector) -> float:
     """``x @ y``."""
     total = 0.0

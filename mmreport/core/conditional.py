@@ -34,9 +34,10 @@ class Conditional(Workspace):
         pattern, terms = self.problem.pattern, self.problem.terms
         blocks = [np.empty((term.width, term.width, term.levels)) for term in terms]
         rest, order = pattern.size - pattern.remainder, np.arange(pattern.size)
-        if pattern.waves:
+        if pattern.dense < pattern.remainder:
             order[rest:] = pattern.places[TO_PARTS] + rest
-        for part, t in zip(pattern.parts, pattern.terms["square"].searchsorted(pattern.parts["square"]), strict=True):
+        for part in [*pattern.terms[: pattern.tiers], *pattern.parts[pattern.parts["term"] >= pattern.tiers]]:
+            t = part["term"]
             columns = part["start"] + np.arange(part["width"] * part["levels"]).reshape(terms[t].width, -1)
             blocks[t][:, :, order[columns[0]] - terms[t].effects.start] = self._diagonal_blocks(part, columns)
         return blocks

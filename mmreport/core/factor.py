@@ -58,7 +58,7 @@ def pivots(factor: Factor, tier: Term) -> tuple[Batch, Batch]:
 @part
 def transform_dense(out: Matrix, by: Vector, turn: bool, x: Matrix, pattern: Pattern) -> None:
     """Apply each term's matrix, transposed if `turn`, to vectors on the dense square."""
-    for term in pattern.parts[pattern.tiers + pattern.waves :]:
+    for term in pattern.parts[pattern.fronts :]:
         at, shape = term.start - pattern.size + pattern.dense, (len(x), term.width, term.levels)
         target = strided(out, at, shape, (out.strides[0] // 8, term.levels, 1))
         source = strided(x, at, shape, (x.strides[0] // 8, term.levels, 1))
@@ -83,8 +83,8 @@ def factorise(pattern: Pattern, factor: Factor, lambdas: Vector, scratch: Vector
         clear(factor.schur[pattern.terms[1].front : len(factor.schur) - pattern.dense * pattern.dense])
     copy(remainder_of(factor.upper, pattern), remainder_of(factor.cross, pattern))
     logdet = 0.0
-    for t in range(pattern.tiers + pattern.waves):
-        logdet += _eliminate(pattern, factor, t, scratch)
+    for tier in pattern.parts[: pattern.fronts]:
+        logdet += _eliminate(pattern, factor, tier, scratch)
     return logdet + _factor_dense(pattern, factor) if pattern.dense else logdet
 
 
@@ -104,15 +104,14 @@ def _choose_root(root: Matrix, dual: Matrix, lambda_: Matrix, scratch: Vector) -
 
 
 @part
-def _eliminate(pattern: Pattern, factor: Factor, t: int, scratch: Vector) -> float:
+def _eliminate(pattern: Pattern, factor: Factor, tier: Term, scratch: Vector) -> float:
     """Eliminate every level of a tier or wave, and pass what is left of each front to its parent."""
-    tier = pattern.parts[t]
     k, rest, edges = tier.width, tier.height - tier.width, edges_of(pattern, tier)
-    store = factor.schur if t or not pattern.tiers else factor.cross
+    store = factor.cross if tier.term == 0 < pattern.tiers else factor.schur
     old_head, old_border = head(store, tier), border(store, tier)
     new_head, new_border = head(factor.upper, tier), border(factor.upper, tier)
     root, (pivot, dual_pivot) = square(factor.roots, tier), pivots(factor, tier)
-    if t >= pattern.tiers:  # the remainder is updated in `upper`, and in its lower triangle only
+    if tier.term >= pattern.tiers:  # the remainder is updated in `upper`, and in its lower triangle only
         size = k * (k * tier.levels + tier.edges)
         copy(matrix(store, tier.front, 1, size), matrix(factor.upper, tier.front, 1, size))
         mirror_each(old_head)
@@ -129,11 +128,11 @@ def _eliminate(pattern: Pattern, factor: Factor, t: int, scratch: Vector) -> flo
         ragged_product(new_border[:k], pivot, old_border[:k], edges.start, 1.0, False)
         subtract_border_gram(factor.upper, new_border[:k], edges, pattern, scratch)
     if rest:
-        parent, coupling = pattern.terms[t + 1], new_head[:k, k:]
+        parent, coupling = pattern.terms[tier.term + 1], new_head[:k, k:]
         for row in range(k, tier.height):
             copy(new_head[row, k:], old_head[row, k:])
         product(new_head[k:, k:], flip(coupling), coupling, -1.0, True)
-        scatter(head(factor.schur, parent), new_head[k:, k:], ancestors(pattern, tier, 1))
+        scatter(head(factor.schur, parent), new_head[k:, k:], ancestors(pattern, tier, parent))
         if tier.edges:
             copy(new_border[k:], old_border[k:])
             ragged_product(new_border[k:], flip(coupling), new_border[:k], edges.start, -1.0, True)
@@ -146,7 +145,7 @@ def _factor_dense(pattern: Pattern, factor: Factor) -> float:
     lower, scaled = dense_square(factor.upper, pattern), dense_square(factor.schur, pattern)
     mirror(lower)
     transform_dense(scaled, factor.roots, True, lower, pattern)
-    for term in pattern.parts[pattern.tiers + pattern.waves :]:
+    for term in pattern.parts[pattern.fronts :]:
         transform(rows_of(lower, pattern, term), square(factor.roots, term).T, rows_of(scaled, pattern, term))
     for i in range(len(lower)):
         lower[i, i] += 1.0
@@ -156,32 +155,31 @@ def _factor_dense(pattern: Pattern, factor: Factor) -> float:
 @shared
 def solve(b: Matrix, a: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
     """For each row of `x`, find b = Kx and a = x − Mb, so that b = Σa."""
-    rest, dense, fronts = pattern.size - pattern.remainder, pattern.size - pattern.dense, pattern.tiers + pattern.waves
+    rest, dense = pattern.size - pattern.remainder, pattern.size - pattern.dense
     copy(b, x)
     reorder(b, TO_PARTS, pattern, scratch)
-    for t in range(fronts):
-        tier = pattern.parts[t]
+    for tier in pattern.parts[: pattern.fronts]:
         k, forward = tier.width, block(a, tier)
         product(forward, block(b, tier), flip(pivots(factor, tier)[0]), 1.0, False)
         if tier.edges:
             add_to_remainder(b[:, rest:], border(factor.upper, tier)[:k], forward, edges_of(pattern, tier), -1.0)
         above = take(scratch, len(x), tier.height - k, tier.levels)[0]
         product(above, forward, head(factor.upper, tier)[:k, k:], -1.0, False)
-        scatter_front(b, above, pattern, t, t + 1)
+        scatter_front(b, above, pattern, tier)
     if pattern.dense:
         spherical = take_matrix(scratch, len(x), pattern.dense)[0]
         transform_dense(spherical, factor.roots, True, b[:, dense:], pattern)
         cholesky_solve(dense_square(factor.upper, pattern), spherical)
         transform_dense(b[:, dense:], factor.roots, False, spherical, pattern)
         transform_dense(a[:, dense:], factor.duals, False, spherical, pattern)
-    for t in range(fronts - 1, -1, -1):
+    for t in range(pattern.fronts - 1, -1, -1):
         tier = pattern.parts[t]
         k, (pivot, dual_pivot) = tier.width, pivots(factor, tier)
         backward, free = take(scratch, len(x), k, tier.levels)
         above = take(free, len(x), tier.height - k, tier.levels)[0]
         for i in range(len(x)):
             copy(backward[i], block(a, tier)[i])
-        gather_front(above, b, pattern, t, t + 1)
+        gather_front(above, b, pattern, tier)
         product(backward, above, flip(head(factor.upper, tier)[:k, k:]), -1.0, True)
         if tier.edges:
             add_from_remainder(backward, border(factor.upper, tier)[:k], b[:, rest:], edges_of(pattern, tier), -1.0)
@@ -200,19 +198,16 @@ def multiply(out: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: 
         clear(lane(out[i]))
     if pattern.dense:
         matmul(out[:, dense:], x[:, dense:], dense_square(factor.cross, pattern), 1.0, 0.0)
-    for t in range(pattern.tiers + pattern.waves):
-        if 0 < t < pattern.tiers:  # the first tier's fronts hold the others' part of M
+    for tier in pattern.parts[: pattern.fronts]:
+        if 0 < tier.term < pattern.tiers:  # the first tier's fronts hold the others' part of M
             continue
-        tier = pattern.parts[t]
-        spread, result = block(x, tier), block(out, tier)
-        if t < pattern.tiers:
-            spread, free = take(scratch, len(x), tier.height, tier.levels)
-            result = take(free, len(x), tier.height, tier.levels)[0]
-            gather_front(spread, x, pattern, 0, 0)
-        product(result, spread, head(factor.cross, tier), 1.0, t >= pattern.tiers)
+        spread, free = take(scratch, len(x), tier.height, tier.levels)
+        result = take(free, len(x), tier.height, tier.levels)[0]
+        gather_front(spread, x, pattern, tier)
+        product(result, spread, head(factor.cross, tier), 1.0, False)
         if tier.edges:
             add_from_remainder(result, border(factor.cross, tier), x[:, rest:], edges_of(pattern, tier), 1.0)
             add_to_remainder(out[:, rest:], border(factor.cross, tier), spread, edges_of(pattern, tier), 1.0)
-        scatter_front(out, result, pattern, t, t)
+        scatter_front(out, result, pattern, tier)
     reorder(x, TO_TERMS, pattern, scratch)
     reorder(out, TO_TERMS, pattern, scratch)

@@ -76,15 +76,17 @@ class Gaussian(Objective):
         logdet_x, r2 = _invert_root(root)
         self.misfit = squares = self._unit**2 * r2 if self.known else float(self.dof)
         if self.sloped:
-            _differentiate(curvature, root, a, squares, self.reml, self.known, self.squares, *system)
+            information = curvature if self.curved else curvature[:0]
+            _differentiate(information, root, a, squares, self.reml, self.known, self.squares, *system)
         fit = squares if self.known else self.dof * math.log(r2)
         return self._constant + logdet + fit + (logdet_x if self.reml else 0.0)
 
     def _working_model(self) -> tuple[Vector, Matrix, Vector, Matrix]:
-        (b, a), gram = np.empty((2, *self._b.shape)), np.empty(self.root.shape)
+        b, a = self.scratch[-2 * self._b.size :].reshape(2, *self._b.shape)  # beyond the reach of a solve
+        gram = np.empty(self.root.shape)
         system = self.problem.pattern, self.factor, self.scratch
         _project(gram, b, a, self._cross, len(self._y), self.squares.lambdas, *system)
-        residual = np.append((self._least_squares - self.beta), self._unit) / self.scale  # of [X y], in units of σ
+        residual = np.append(self._least_squares - self.beta, self._unit) / self.scale  # of [X y], in units of σ
         return gram[:-1] @ residual, gram[:-1, :-1], residual @ b, -b[:-1]
 
     def _gram_from_rows(self) -> Vector:
@@ -242,7 +244,7 @@ def _differentiate(
     factor: Factor,
     scratch: Vector,
 ) -> None:
-    """Write G and the average information. `weight` is r² / σ²."""
+    """Write G, and the average information unless it has no rows. `weight` is r² / σ²."""
     p, size, q = len(root) - 1, len(information), pattern.size
     invert(squares.sums, pattern, factor, np.bool_(False), scratch)
 
@@ -253,6 +255,8 @@ def _differentiate(
     add_outer(squares.gradients, scores[p:], scores[p:], -weight, pattern)
     if reml:
         add_outer(squares.gradients, scores[:p], scores[:p], -1.0, pattern)
+    if not size:
+        return
 
     steps, scratch = take_matrix(scratch, size, q)
     moved, scratch = take_matrix(scratch, size, q)

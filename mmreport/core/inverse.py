@@ -6,7 +6,7 @@ from mmreport.core.batched import add_inner, clear, copy, gather, mirror, produc
 from mmreport.core.factor import Factor, pivots, rows_of, transform_dense
 from mmreport.core.jit import part, shared
 from mmreport.core.lapack import cholesky_inverse, matmul
-from mmreport.core.pattern import Pattern, ancestors, border, dense_square, edges_of, head, parent_slots, square
+from mmreport.core.pattern import Pattern, Term, ancestors, border, dense_square, edges_of, head, parent_slots, square
 from mmreport.core.ragged import ragged_inner, ragged_product
 from mmreport.core.remainder import border_sandwich
 from mmreport.core.views import Vector, as_batch, flip, take, take_matrix
@@ -18,8 +18,9 @@ def invert(sums: Vector, pattern: Pattern, factor: Factor, whole: np.bool_, scra
     clear(sums)
     if pattern.dense:
         _invert_dense(sums, pattern, factor, scratch)
-    for t in range(pattern.tiers + pattern.waves - 1, -1, -1):
-        _invert_tier(sums, pattern, factor, t, bool(whole) or t > 0, scratch)
+    for t in range(pattern.fronts - 1, -1, -1):
+        tier = pattern.parts[t]
+        _invert_tier(sums, pattern, factor, tier, bool(whole) or tier.term > 0 or not pattern.tiers, scratch)
 
 
 @part
@@ -30,7 +31,7 @@ def _invert_dense(sums: Vector, pattern: Pattern, factor: Factor, scratch: Vecto
     cholesky_inverse(inverse)
     mirror(inverse)
     half, rest = take_matrix(scratch, len(inverse), len(inverse))
-    for term in pattern.parts[pattern.tiers + pattern.waves :]:
+    for term in pattern.parts[pattern.fronts :]:
         total = take_matrix(rest, term.width, term.width)[0]
         clear(rest[: total.size])
         add_inner(total, rows_of(inverse, pattern, term), rows_of(scaled, pattern, term), 1.0)
@@ -40,16 +41,15 @@ def _invert_dense(sums: Vector, pattern: Pattern, factor: Factor, scratch: Vecto
 
 
 @part
-def _invert_tier(sums: Vector, pattern: Pattern, factor: Factor, t: int, whole: bool, scratch: Vector) -> None:
+def _invert_tier(sums: Vector, pattern: Pattern, factor: Factor, tier: Term, whole: bool, scratch: Vector) -> None:
     """With U a level's rows of the factor and Q = UKUᵀ over the later columns, step Takahashi's recursion back."""
-    tier = pattern.parts[t]
     k, edges = tier.width, edges_of(pattern, tier)
     pivot, dual_pivot = pivots(factor, tier)
     u_head, u_border = head(factor.upper, tier)[:k], border(factor.upper, tier)[:k]
     k_head, k_border = head(factor.inverse, tier), border(factor.inverse, tier)
     if tier.height > k:
-        parent = pattern.terms[t + 1]
-        gather(k_head[k:, k:], head(factor.inverse, parent), ancestors(pattern, tier, 1))
+        parent = pattern.terms[tier.term + 1]
+        gather(k_head[k:, k:], head(factor.inverse, parent), ancestors(pattern, tier, parent))
         gather(as_batch(k_border[k:]), as_batch(border(factor.inverse, parent)), parent_slots(pattern, tier))
 
     uk_head, scratch = take(scratch, k, tier.height - k, tier.levels)

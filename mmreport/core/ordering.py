@@ -2,35 +2,20 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmreport.core.jit import kernel
-from mmreport.core.pattern import TERM, Pattern
+from mmreport.core.parts import Shape, arrange
+from mmreport.core.pattern import Pattern
 from mmreport.core.rows import Rows
 from mmreport.core.views import Indices, Matrix
 from mmreport.core.waves import FEWEST, Waves, find_waves
 
 _Border = tuple[Indices, Indices, Indices]
-_NONE, _NO_PLACES = np.empty(0, np.uint32), np.empty((3, 0), np.uint32)
+_NONE = np.empty(0, np.uint32)
 _BLAS_GAIN = 30  # how much faster BLAS multiplies than an indexed loop does
-
-
-class Shape(NamedTuple):
-    """What the ordering needs to know of a term."""
-
-    codes: Any  # Indices
-    levels: int
-    width: int
-    members: Any = None  # a sparse array of each row's weight on each level, if there are no codes
-    joint: bool = False
-
-    @property
-    def size(self) -> int:
-        """The number of its random effects."""
-        return self.width * self.levels
 
 
 @kernel
@@ -151,7 +136,7 @@ def lay_out(
         column, place, value = column[by_place], place[by_place], value[by_place]
         borders = _borders(shapes[:tiers], parents, row, place, rest)
     rows = Rows(start, z[:height], row, column, place, borders[0][2] if tiers else _NONE, value)
-    return _pattern(shapes, _links(shapes, parents, borders), found or None), rows
+    return arrange(shapes, _links(parents, borders), found or None), rows
 
 
 def _borders(
@@ -170,41 +155,9 @@ def _waves(shapes: Sequence[Shape], borders: list[_Border], row: Indices, column
     return find_waves([(shape.width, shape.levels, shape.joint) for shape in shapes], *coupled)
 
 
-def _links(shapes: Sequence[Shape], parents: Sequence[Indices], borders: list[_Border]) -> list[list[Indices]]:
-    links = []
-    for t, ((first, columns, _), (*_, slots)) in enumerate(pairwise([*borders, *borders[-1:]])):
-        lineage = accumulate(parents[t:], lambda x, up: up[x], initial=np.arange(shapes[t].levels, dtype=np.uint32))
-        links.append([first, columns, slots if t + 1 < len(borders) else columns, *lineage])
-    return links
-
-
-def _pattern(shapes: Sequence[Shape], links: list[list[Indices]], found: Waves | None) -> Pattern:
-    tiers, whole = len(links), [(t, shape.levels) for t, shape in enumerate(shapes)]
-    terms = parts = _table(shapes, whole, links, tiers)
-    size, rest = sum(shape.size for shape in shapes), sum(shape.size for shape in shapes[tiers:])
-    dense, places = rest, _NO_PLACES
-    if found:
-        links = links + [[wave.start, wave.column] for wave in found.waves]
-        pieces = [(tiers + wave.term, wave.levels) for wave in found.waves] + list(enumerate(found.left, tiers))
-        parts = _table(shapes, whole[:tiers] + [piece for piece in pieces if piece[1]], links, tiers)
-        part = np.arange(len(parts)).repeat(parts["width"] * parts["levels"])[size - rest :]
-        dense, places = int((part >= len(links)).sum()), np.array([found.order, found.order.argsort(), part], np.uint32)
-    flat = np.concatenate([_NONE, *(x for part in links for x in part)])
-    return Pattern(terms, parts, tiers, len(links) - tiers, size, rest, dense, flat, places)
-
-
-def _table(shapes: Sequence[Shape], pieces: list[tuple[int, int]], links: list[list[Indices]], tiers: int) -> NDArray:
-    """A record for each piece, which is so many levels of a term. Those with links have fronts."""
-    widths = [shape.levels if shape.joint else shape.width for shape in shapes]
-    squares = list(accumulate((width * width for width in widths), initial=0))
-    records, start, front, pivot, link = [], 0, 0, 0, 0
-    for i, (t, levels) in enumerate(pieces):
-        width, levels = widths[t], 1 if shapes[t].joint else levels
-        height, edges = (sum(widths[t:tiers]) or width, len(links[i][1])) if i < len(links) else (0, 0)
-        records.append((width, levels, start, squares[t], shapes[t].joint, height, edges, front, pivot, link))
-        start += width * levels
-        if height:
-            front += height * (height * levels + edges)
-            pivot += width * width * levels
-            link += sum(map(len, links[i]))
-    return np.array(records, TERM)
+def _links(parents: Sequence[Indices], borders: list[_Border]) -> list[list[Indices]]:
+    """Each tier's edges, their slots in the next tier, and its levels' ancestors."""
+    return [
+        [first, columns, slots if t + 1 < len(borders) else _NONE, *accumulate(parents[t:], lambda x, up: up[x])]
+        for t, ((first, columns, _), (*_, slots)) in enumerate(pairwise([*borders, *borders[-1:]]))
+    ]

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmreport.core.memory import require
-from mmreport.core.ordering import Shape, lay_out, longest_chain, sort_rows
+from mmreport.core.ordering import lay_out, longest_chain, sort_rows
+from mmreport.core.parts import Shape
 from mmreport.core.pattern import Pattern
 from mmreport.core.rows import Rows
 from mmreport.core.structures import Structure

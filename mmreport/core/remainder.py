@@ -92,7 +92,7 @@ def border_sandwich(
 @part
 def reorder(x: Matrix, way: int, pattern: Pattern, scratch: Vector) -> None:
     """Permute the remainder's part of some vectors by a row of ``pattern.places``."""
-    for i in range(len(x) if pattern.waves else 0):
+    for i in range(len(x) if pattern.dense < pattern.remainder else 0):
         values = lane(x[i, pattern.size - pattern.remainder :])
         for j in range(len(values)):
             scratch[j] = values[pattern.places[way, j]]

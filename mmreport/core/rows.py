@@ -57,9 +57,9 @@ def assemble(cross: Vector, weights: Vector, pattern: Pattern, rows: Rows, scrat
             shared, target = shared or first < e, dense_row(cross, rows.place[e], pattern)
             for f in range(first, e + 1):
                 target[rows.place[f]] += value * rows.value[f]
-    for t in range(pattern.tiers + pattern.waves):
-        if not 0 < t < pattern.tiers:
-            mirror_each(head(cross, pattern.parts[t]))
+    for tier in pattern.parts[: pattern.fronts]:
+        if not 0 < tier.term < pattern.tiers:
+            mirror_each(head(cross, tier))
     if shared:
         mirror(dense_square(cross, pattern))
 
@@ -82,7 +82,7 @@ def expand(out: Matrix, b: Matrix, pattern: Pattern, rows: Rows, scratch: Vector
         clear(target)
         if pattern.tiers:
             spread = take(scratch, 1, len(rows.z), pattern.terms[0].levels)[0]
-            gather_front(spread, b[i : i + 1], pattern, 0, 0)
+            gather_front(spread, b[i : i + 1], pattern, pattern.terms[0])
             ragged_product(out[i : i + 1], spread, loose(rows.z), rows.start, 1.0, True)
         for e in range(len(rows.row)):
             target[rows.row[e]] += rows.value[e] * source[rows.column[e]]
@@ -99,7 +99,7 @@ def collect(out: Matrix, x: Matrix, pattern: Pattern, rows: Rows, scratch: Vecto
     if pattern.tiers:
         sums = take(scratch, len(x), len(rows.z), pattern.terms[0].levels)[0]
         ragged_inner(sums, x, loose(rows.z), rows.start, False)
-        scatter_front(out, sums, pattern, 0, 0)
+        scatter_front(out, sums, pattern, pattern.terms[0])
 
 
 @shared

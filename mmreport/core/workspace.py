@@ -80,10 +80,10 @@ def _buffer_sizes(problem: Problem, vectors: int) -> tuple[int, int, int]:
     """The lengths of a store, of the pivots, and of the scratch space."""
     pattern, (p, n) = problem.pattern, problem.x.shape
     store, pivots, work = pattern.dense**2, 0, pattern.dense * (pattern.dense + vectors)
-    for width, levels, _, _, _, height, edges, *_ in pattern.parts.tolist():
+    for _, width, levels, stride, _, _, _, height, edges, *_ in pattern.parts.tolist():
         store += height * (height * levels + edges)
         pivots += 2 * width * width * levels if height else 0
-        work = max(work, (2 * vectors + 2 * width) * height * levels + width * edges)
+        work = max(work, (2 * vectors + 2 * width) * height * stride + width * edges)
     widest = max(pattern.terms["width"].tolist(), default=0)
     work += pattern.remainder + widest * (widest + 41)
     return store, pivots, work + vectors * (4 * pattern.size + 2 * vectors) + n * (p + 3)
