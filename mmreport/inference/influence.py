@@ -33,11 +33,14 @@ class Influence:
         By level: its `rows`, `cooks_distance`, the `method` ("refit", "approximation" or "failed") and any `error`.
     dfbetas : DataFrame
         By level and coefficient: the estimate less the estimate without that level, in the fit's standard errors.
+    fitted : Fit
+        The fit to all the levels.
     """
 
     group: str
     levels: pd.DataFrame
     dfbetas: pd.DataFrame
+    fitted: Fitted
 
     @property
     def refits(self) -> int:
@@ -94,7 +97,7 @@ def influence(
     columns = {"rows": np.bincount(term.codes), "cooks_distance": _distances(fitted, shifts)}
     index, standardised = pd.Index(term.levels, name=term.group), shifts @ fitted.to_user / np.diag(fitted.vcov) ** 0.5
     levels = ResultFrame(columns | {"method": methods, "error": errors}, index)
-    return Influence(term.group, levels, pd.DataFrame(standardised, index, fitted.fixef.index))
+    return Influence(term.group, levels, pd.DataFrame(standardised, index, fitted.fixef.index), fitted)
 
 
 def affordable_refits(fitted: Fitted, seconds: float = BUDGET) -> int:

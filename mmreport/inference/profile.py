@@ -153,11 +153,14 @@ class Profile:
         The confidence level out to which they were traced.
     reml : bool
         Whether the likelihood is the restricted one.
+    fitted : Fit
+        The fit that was profiled.
     """
 
     points: pd.DataFrame
     level: float
     reml: bool
+    fitted: Fitted
 
     def __repr__(self) -> str:
         return f"Profile({self.points['parameter'].nunique()} parameters, {len(self.points)} points)"
@@ -170,4 +173,4 @@ def profile(
     z, chosen, profiler = normal_quantile(level), list(select(fitted, parameters)), Profiler(fitted, reml)
     steps = with_progress(chosen, progress, "Profiles")
     rows = [(each.name, each.kind, *at) for each in steps for at in profiler.curve(each, z)]
-    return Profile(pd.DataFrame(rows, columns=["parameter", "kind", "value", "zeta"]), level, reml)
+    return Profile(pd.DataFrame(rows, columns=["parameter", "kind", "value", "zeta"]), level, reml, fitted)

@@ -73,6 +73,11 @@ class Model:
         """The fixed terms by label, each with its variables and their levels and contrasts."""
         return {term.label: term for term in self._blueprint.fixed}
 
+    @property
+    def varying_terms(self) -> list[Term]:
+        """The terms before each bar, in the order of the formula, each with its variables and their coding."""
+        return [term for block in self._blueprint.blocks for term in block.terms]
+
     @cached_property
     def fixed_terms(self) -> dict[str, slice]:
         """Each fixed term's slice of ``design.columns``."""

@@ -143,7 +143,7 @@ def influence_table(influence: Influence, limit: int = 5, *, label: str | None =
         Column(influence.group, [label_text(level) for level in top.index], numeric=False),
         Column("Rows", [inline.count(rows) for rows in top["rows"]]),
         Column("Cook's distance", [inline.significant(value, 2) for value in top["cooks_distance"]]),
-        Column("Most affected", list(names), numeric=False),
+        cells.names("Most affected", influence.fitted, names),
         Column("DFBETAS", [inline.fixed(shifts[name][level]) for level, name in zip(top.index, names, strict=True)]),
     ]
     note = "DFBETAS is how far a level raises the estimate, in standard errors. " + readings.influence_method(influence)

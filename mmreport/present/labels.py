@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import product, takewhile
 
 from mmreport.data.factor import label_text
+from mmreport.inference.parameters import Parameter
 from mmreport.inference.record import Fitted
 from mmreport.model.variables import Term, Variable
 from mmreport.present.facts import INTERCEPT
@@ -23,6 +24,12 @@ def plain(fitted: Fitted, name: str) -> str:
     return plain_names(fitted).get(name, name)
 
 
+def plain_parameter(fitted: Fitted, parameter: Parameter) -> str:
+    """Return the reader's name for a parameter, such as ``sd(habitat (scrub) | wood)``."""
+    effects = [name for name in (parameter.term, parameter.term2) if name]
+    return parameter.name.replace(", ".join(effects), ", ".join(plain(fitted, name) for name in effects), 1)
+
+
 def plainly(fitted: Fitted, text: str) -> str:
     """Put the reader's names in place of those with subscripts, wherever they stand in `text`."""
     names = sorted((name for name in plain_names(fitted) if "[" in name and name in text), key=len, reverse=True)
@@ -32,8 +39,8 @@ def plainly(fitted: Fitted, text: str) -> str:
 @remembered
 def plain_names(fitted: Fitted) -> dict[str, str]:
     """Map the names in results to the reader's. Two that would then read alike are left out."""
-    random = (term for block in fitted.model._blueprint.blocks for term in block.terms)
-    names = dict(pair for term in (*fitted.model.terms.values(), *random) if term.variables for pair in _pairs(term))
+    terms = (*fitted.model.terms.values(), *fitted.model.varying_terms)
+    names = dict(pair for term in terms if term.variables for pair in _pairs(term))
     uses = Counter(names.values())
     return {name: label for name, label in names.items() if uses[label] == 1}
 

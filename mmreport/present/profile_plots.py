@@ -8,7 +8,7 @@ import pandas as pd
 import plotnine as p9
 
 from mmreport.errors import ModelError
-from mmreport.inference.parameters import Selection, select
+from mmreport.inference.parameters import Selection, parameters_of, select
 from mmreport.inference.profile import Profile, normal_quantile, profile
 from mmreport.inference.record import Fitted
 from mmreport.present import facts, labels, style
@@ -29,7 +29,7 @@ def profiles(source: Fitted | Profile, parameters: Selection = None, level: floa
     if not names:
         raise ModelError("There is no parameter to plot. Choose some that the model has.")
     across = 2 if len(names) == 4 else min(len(names), 3)
-    plain = {name: name if isinstance(source, Profile) else labels.plainly(source, name) for name in names}
+    plain = {each.name: labels.plain_parameter(traced.fitted, each) for each in parameters_of(traced.fitted)}
     titles = {name: style.literal(textwrap.fill(plain[name], 72 // across)) for name in names}
     frame = traced.points[traced.points["parameter"].isin(names)]
     frame = frame.assign(panel=pd.Categorical(frame["parameter"].map(titles), list(titles.values())))
@@ -51,8 +51,9 @@ def profiles(source: Fitted | Profile, parameters: Selection = None, level: floa
     if total > len(names):
         caption += f" {len(names)} of the {count(total)} parameters are shown."
     reached = frame.groupby("parameter", sort=False)["zeta"].agg(lambda zeta: min(-zeta.min(), zeta.max()) >= cut)
-    short = f" except for {join(reached.index[~reached.to_numpy()])}" * (not reached.all())
-    alt = f"A curve for each of {join(names, limit=_MOST_PANELS)}. They cross the line on both sides{short}."
+    short = f" except for {join(plain[name] for name in names if not reached[name])}" * (not reached.all())
+    shown = join((plain[name] for name in names), limit=_MOST_PANELS)
+    alt = f"A curve for each of {shown}. They cross the line on both sides{short}."
     return plot.described(caption, alt)
 
 

@@ -1,10 +1,9 @@
 """The sections of the model report, for use in any page. Each takes a fit, and says why if a part does not apply."""
 
-from dataclasses import replace
 from functools import partial
 
 from mmreport.inference.record import Fitted
-from mmreport.present import facts, interval_facts, labels, plots, sentences, tables
+from mmreport.present import facts, interval_facts, plots, sentences, tables
 from mmreport.present.checks import Checks, overdispersion
 from mmreport.present.facts import INTERCEPT
 from mmreport.present.figure import Illustration
@@ -136,8 +135,7 @@ def _read_intervals(fitted: Fitted) -> Block | Text:
 def _readings(fitted: Fitted) -> Block:
     found = Checks.of(fitted, workers=1, progress=False)  # its refits take less time than starting workers would
     flagged = [each for group, each in found.influence.items() if f"Influence of {group}" in found.flagged]
-    named = (replace(each, dfbetas=each.dfbetas.rename(columns=labels.plain_names(fitted))) for each in flagged)
-    levels = [tables.influence(each, label=f"influence-{number}") for number, each in enumerate(named, 1)]
+    levels = [tables.influence(each, label=f"influence-{number}") for number, each in enumerate(flagged, 1)]
     return Stack([sentences.checks(found), Paragraph(_blind_spots(fitted)), tables.checks(found), *levels])
 
 

@@ -63,6 +63,17 @@ def test_a_groups_line_is_its_fitted_values(sleep):
         mm.plots.group_fits(sleep, levels=[1])
 
 
+def test_a_profile_and_an_influence_name_their_parameters_plainly():
+    data = mm.dataset("sleepstudy").assign(week=lambda rows: np.where(rows["Days"] < 5, "early", "late"))
+    fit = mm.fit("Reaction ~ week + (week | Subject)", data)
+    traced = fit.profile(["week[T.late]", "sd(week[T.late] | Subject)"])
+    assert set(mm.plots.profiles(traced).data["panel"]) == {"week (late)", "sd(week (late) | Subject)"}
+    assert set(traced.points["parameter"]) == {"week[T.late]", "sd(week[T.late] | Subject)"}
+    found = fit.influence("Subject", refits=0)
+    assert "week (late)" in str(mm.tables.influence(found, limit=18))
+    assert list(found.dfbetas) == ["Intercept", "week[T.late]"]
+
+
 def test_plots_draw_and_say_what_they_leave_out(sleep, tmp_path):
     rng = np.random.default_rng(0)
     data = {"g": np.arange(15_000) // 3, "f": np.arange(15_000) % 14, "y": rng.normal(size=15_000)}

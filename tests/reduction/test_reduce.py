@@ -76,6 +76,13 @@ def test_each_step_has_lme4s_evidence(reduction):
     assert reduction.overall.chisq == pytest.approx(2 * (START - FINAL), abs=1e-4)
 
 
+def test_tables_and_plots_name_effects_plainly(reduction):
+    assert "Drop f (c) × x" in str(reduction.table())
+    assert "f (b) × x" in str(reduction.fixed_table())
+    assert "2. f (c) × x | subject" in set(reduction.plot().data["label"])
+    assert "f (b) × x" in set(reduction.plot_fixed().data["panel"])
+
+
 def test_the_formula_reproduces_the_fit_on_the_users_table(reduction, data):
     assert reduction.formula == "y ~ f * x + (1 + f + x + f[T.b]:x || subject) + (1 + x | item)"
     again = mm.fit(reduction.formula, data, reml=False)
@@ -160,11 +167,11 @@ def test_stepping_accepts_overrides_and_undoes(maximal, reduction):
     begun = mm.reduce(maximal, stepwise=True)
     second = begun.accept()
     assert (begun.fit, begun.history, begun.done) == (maximal, (), False)
-    assert second.describe().startswith("Drop f[T.c]:x for subject")
+    assert second.describe().startswith("Drop f (c) × x for subject")
     assert {step.effect for step in second.choices} == {"f[T.c]:x", "f[T.b]:x", "x"}
     stubborn = second.override().finish()
     assert ("subject", "f[T.c]:x") in effects(stubborn.fit)
-    assert "by hand (Keep f[T.c]:x for subject)" in stubborn.methods()
+    assert "by hand (Keep f (c) × x for subject)" in stubborn.methods()
     assert second.override().undo().finish().formula == reduction.formula
     assert second.undo().fit is maximal
     assert reduction.drop("x | item").formula.endswith("(1 | item)")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mmreport.present import facts
+from mmreport.present import cells, facts, labels
 from mmreport.present.inline import fixed, p_value
 from mmreport.present.table import Column, Table
 from mmreport.workflows.reduction.evidence import Evidence, Trial
@@ -69,17 +69,15 @@ def steps_table(reduction: "Reduction", label: str | None) -> Table:
     """The decisions, with the test and the criterion that was used."""
     rows, criterion = list(reduction.steps.itertuples()), reduction.procedure.rule.criterion
     shown = "bic" if criterion == "bic" else "aic"
+    names = labels.plain_names(reduction.start)
 
     def words(*parts: object) -> str:
         return " ".join(part for part in parts if isinstance(part, str))
 
+    decisions = [words(row.action, names.get(row.effect, row.effect)) + _MARKS.get(row.basis, "") for row in rows]
     columns = [
         Column("Step", [str(row.Index) for row in rows]),
-        Column(
-            "Decision",
-            [facts.capitalised(words(row.action, row.effect)) + _MARKS.get(row.basis, "") for row in rows],
-            numeric=False,
-        ),
+        Column("Decision", list(map(facts.capitalised, decisions)), numeric=False),
         Column("Group", [words(row.group) for row in rows], numeric=False),
         Column("χ²", ["" if math.isnan(row.chisq) else fixed(row.chisq) for row in rows]),
         Column("df", ["" if math.isnan(row.df) else fixed(row.df, 0) for row in rows]),
@@ -99,7 +97,7 @@ def steps_table(reduction: "Reduction", label: str | None) -> Table:
 def fixed_table(reduction: "Reduction", label: str | None) -> Table:
     """Each coefficient with its standard error and p-value, at the start and now."""
     before, after = (facts.estimates(fit, 0.95) for fit in (reduction.start, reduction.fit))
-    columns = [Column("Term", [row.name for row in before], numeric=False)]
+    columns = [cells.names("Term", reduction.start, (row.name for row in before))]
     for when, rows in (("Start", before), ("Reduced", after)):
         pairs = list(zip(before, rows, strict=False))
         columns += [

@@ -11,6 +11,8 @@ from mmreport.errors import ModelError
 from mmreport.present import facts, style
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count
+from mmreport.present.labels import plain
+from mmreport.workflows.reduction.steps import Step
 
 if TYPE_CHECKING:
     from mmreport.workflows.reduction.reduction import Reduction
@@ -28,8 +30,7 @@ def path(reduction: "Reduction") -> Plot:
     shown = tested[-_MOST_STEPS:]
     frame = pd.DataFrame(
         {
-            "label": f"{number}. {step.effect or ('correlations' if step.group else 'all correlations')}"
-            + (f" | {step.group}" if step.group else ""),
+            "label": f"{number}. {_at_stake(reduction, step)}",
             "chisq": step.evidence.chisq,
             "needed": rule.threshold(step.evidence.df, step.change == "drop", reduction.start.nobs),
             "kind": list(_KINDS)[step.taken == (step.change == "correlate")],
@@ -62,6 +63,12 @@ def path(reduction: "Reduction") -> Plot:
     return plot.described(caption, alt)
 
 
+def _at_stake(reduction: "Reduction", step: Step) -> str:
+    if not step.group:
+        return "all correlations"
+    return f"{plain(reduction.start, step.effect) if step.effect else 'correlations'} | {step.group}"
+
+
 def fixed_effects(reduction: "Reduction") -> Plot:
     """Plot each coefficient, with two standard errors either side, against the step."""
     names = list(reduction.start.fixef.index)
@@ -69,7 +76,8 @@ def fixed_effects(reduction: "Reduction") -> Plot:
         raise ModelError("This model has no fixed effect to plot.")
     chosen = [name for name in names if name != facts.INTERCEPT] or names
     across = min(len(chosen), 3 if len(chosen) in (5, 6, 9) else 4)
-    panels = {name: style.literal(textwrap.fill(name, 70 // across)) for name in chosen[:_MOST_PANELS]}
+    titles = {name: plain(reduction.start, name) for name in chosen[:_MOST_PANELS]}
+    panels = {name: style.literal(textwrap.fill(title, 70 // across)) for name, title in titles.items()}
     frame = reduction.fixed_effects[reduction.fixed_effects["term"].isin(panels)]
     frame = frame.assign(
         panel=pd.Categorical(frame["term"].map(panels), list(panels.values())),

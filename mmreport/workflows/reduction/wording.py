@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from mmreport.model.varying import Varying
 from mmreport.present import facts
 from mmreport.present.inline import count, fixed, join, p_value, percent
+from mmreport.present.labels import plain
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
 from mmreport.workflows.reduction.evidence import Evidence, Rule
 from mmreport.workflows.reduction.steps import Step
@@ -31,7 +32,7 @@ def summary(reduction: "Reduction") -> Block:
 
 def decision(reduction: "Reduction", step: Step) -> Text:
     """One decision and the reason for it."""
-    what = f" {code(step.effect)}" if step.effect else ""
+    what = f" {_name(reduction, step.effect)}" if step.effect else ""
     where = f"for {code(step.group)}" if step.group else "throughout"
     reasons = {
         "procedure": ", as the procedure requires whatever the test says",
@@ -61,7 +62,7 @@ def methods(reduction: "Reduction") -> Text:
             f"judged by {_rule(reduction)}{boundary}; {dropped or 'none'} {'were' if dropped > 1 else 'was'} dropped."
         )
     if procedure.protected:
-        said.append(f"The analysis protected {_effects(procedure.protected)} from being dropped.")
+        said.append(f"The analysis protected {_effects(reduction, procedure.protected)} from being dropped.")
     said += [_correlations(step, procedure.rule) for step in history if step.group and step.change != "drop"]
     if overridden := [step for step in history if step.basis == "analyst"]:
         choices = "; ".join(_marked(decision(reduction, step)).partition(", by the")[0] for step in overridden)
@@ -87,7 +88,7 @@ def movement(reduction: "Reduction") -> Text:
     )
     was, now = before["p_value"] < _LEVEL, after["p_value"] < _LEVEL
     changes = [
-        f"{join(map(code, before.index[which]))} {verb}"
+        f"{join(_name(reduction, name) for name in before.index[which])} {verb}"
         for which, verb in ((now & ~was, "became significant"), (was & ~now, "ceased to be significant"))
         if which.any()
     ]
@@ -133,11 +134,11 @@ def _doubts(reduction: "Reduction") -> Iterator[str]:
     if overall.sound and rule.prefers_richer(overall):
         yield f"Taken as a whole, the starting model is better than the reduced one ({_evidence(overall, rule)})."
     if back := [row for row in reduction.second_look.itertuples() if row.supported]:
-        effects = _effects((row.group, row.effect) for row in back)
+        effects = _effects(reduction, ((row.group, row.effect) for row in back))
         caution = ", though only in a singular fit" * all(row.singular for row in back)
         yield (
             f"Variances were tested without their correlations. Together with those, {effects} would pass the "
-            f"criterion{caution}. Protect {'it' if len(back) == 1 else 'them'} to see what that changes."
+            f"criterion{caution}. Protecting {'it' if len(back) == 1 else 'them'} would show what that changes."
         )
     if reduction.fit.singular:
         yield f"The reduced model is still singular. {_marked(reduction.pca().sentence()).partition('. The other')[0]}."
@@ -147,7 +148,7 @@ def _held(reduction: "Reduction") -> Iterator[str]:
     procedure, now = reduction.procedure, reduction.current.structure
     pairs = [(group, effect.name) for group in now.groups for effect in now.effects(group)]
     if nested := [pair for pair in pairs if procedure.holder(now, *pair) == "nested"]:
-        yield f"Kept without a test, because nested in an effect that stays: {_effects(nested)}."
+        yield f"Kept without a test, because nested in an effect that stays: {_effects(reduction, nested)}."
     for group in now.groups:
         if len(now.effects(group)) > 1 and not procedure.has_room(group, len(now.effects(group))):
             yield f"There are too few rows to estimate correlations for {code(group)}."
@@ -201,8 +202,12 @@ def _terms(terms: Iterable[Varying]) -> str:
     return code(written) if written else "no grouping factor"
 
 
-def _effects(pairs: Iterable[tuple[str, str]]) -> str:
-    return join(f"{code(effect)} for {code(group)}" for group, effect in pairs)
+def _name(reduction: "Reduction", effect: str) -> str:
+    return code(plain(reduction.start, effect))
+
+
+def _effects(reduction: "Reduction", pairs: Iterable[tuple[str, str]]) -> str:
+    return join(f"{_name(reduction, effect)} for {code(group)}" for group, effect in pairs)
 
 
 def _marked(text: Text) -> str:
