@@ -112,11 +112,11 @@ def test_the_search_finds_the_right_mode_under_low_noise():
 
 
 @pytest.mark.filterwarnings("ignore::mmreport.ConvergenceWarning")
-@pytest.mark.parametrize(("k", "advice"), [(10, ["Use k=40."]), (30, ["Use k=60."]), (60, [])])
+@pytest.mark.parametrize(("k", "advice"), [(10, ["The remedy is k=40."]), (30, ["The remedy is k=60."]), (60, [])])
 def test_too_small_a_basis_is_named(k, advice):
     x = np.linspace(0, 6, 80)
     fit = mm.fit(f"y ~ gp(x, k={k})", {"x": x, "y": np.sin(8 * x) + np.random.default_rng(0).normal(0, 1e-3, 80)})
-    assert [message.text[-9:] for message in fit.messages if message.kind == "small_k"] == advice
+    assert [message.text[-19:] for message in fit.messages if message.kind == "small_k"] == advice
 
 
 def test_no_curve_is_a_singular_fit():

@@ -22,24 +22,26 @@ def unidentified(model: Model, problem: Problem) -> Iterator[str]:
         if term.n_levels <= len(problem.x) and _is_fixed_too(term, problem):
             yield (
                 f"The fixed effects already give each level of {term.group} its own {' and '.join(term.columns)}, "
-                f"so the variance between levels is unknown. Make {term.group} fixed or random, not both."
+                f"so the variance between levels is unknown. The model should have {term.group} as fixed or random, "
+                "not both."
             )
         elif model.family.name == "binomial" and term.n_levels == model.trials.sum():
             yield (
                 f"Each level of {term.group} holds a single trial, so its variance cannot be told from the size of the "
-                "coefficients. Remove its random term."
+                "coefficients. Its random term should be removed."
             )
         elif core.width > 1 and _has_flat_direction(term, core, model.family.has_scale):
             yield (
                 f"The data cannot determine every variance and correlation of {', '.join(term.columns)} for "
                 f"{term.group}, usually because a predictor does not vary within levels of {term.group}. The "
-                "coefficients are sound, but those variances are arbitrary. Remove that predictor from the random term."
+                "coefficients are sound, but those variances are arbitrary. That predictor should be removed from the "
+                "random term."
             )
     for one, other in combinations((term for term in terms if term.is_grouping), 2):
         if set(one.columns) & set(other.columns) and same_groups(one.codes, other.codes):
             yield (
                 f"{one.group} and {other.group} divide the rows into the same groups, so only the sum of their "
-                "variances can be estimated. Remove one of the two terms."
+                "variances can be estimated. One of the two terms should be removed."
             )
 
 

@@ -1,4 +1,7 @@
-"""What a fit has to say for itself. Each message names the parameter concerned and what to do."""
+"""What a fit has to say for itself. Each message names the parameter concerned and what to do.
+
+Reports print them, so a remedy is stated and not commanded: the reader may not be the analyst.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -40,7 +43,8 @@ def _about_the_search(fitted: "Fitted") -> Iterator[Message]:
         yield Message(
             "separation",
             f"Complete separation by {group}: the outcome never varies within a level of {group}, so its variance has "
-            f"no finite estimate and no coefficient can be trusted. Use one row for each {group}, with no term for it.",
+            f"no finite estimate and no coefficient can be trusted. The remedy is one row for each {group}, with no "
+            "term for it.",
         )
     for text in too_few_functions(fitted):
         yield Message("small_k", text)
@@ -57,7 +61,7 @@ def _about_the_search(fitted: "Fitted") -> Iterator[Message]:
         yield Message(
             "no_overdispersion",
             "The counts vary no more than a Poisson model allows, so the negative binomial's shape has no finite "
-            "estimate. Fit family='poisson', which gives the same coefficients with one parameter fewer.",
+            "estimate. A fit with family='poisson' gives the same coefficients with one parameter fewer.",
         )
 
 
@@ -74,7 +78,7 @@ def _about_the_design(fitted: "Fitted") -> Iterator[Message]:
         yield Message(
             "dropped_rows",
             f"{count} of {fitted.model.rows_given} rows {'was' if count == 1 else 'were'} left out ({reasons}). "
-            "Report this, and check that those rows are not unlike the rest.",
+            "The results may be biased if such rows differ from the rest, which is worth checking.",
         )
 
 
@@ -89,7 +93,7 @@ def _separation(fitted: "Fitted") -> str:
     return (
         f"Complete separation: in some rows the predictors {cause}, so {_listed(names)} "
         f"{'has' if len(names) == 1 else 'have'} no finite estimate and no meaningful test. "
-        "Merge or remove the levels concerned, drop the predictor, or collect more data."
+        "The remedy is to merge or remove the levels concerned, drop the predictor, or collect more data."
     )
 
 
@@ -98,13 +102,14 @@ def _not_converged(fitted: "Fitted") -> str:
     if fitted.model.family.has_scale and size > 1e4 and not any(each.term.process for each in fitted.effects):
         return "The search did not converge: " + (
             saturation(fitted.problem)
-            or f"the effects of {widest} leave almost no residual variation. Check whether "
-            "the response is constant within its levels, and if so use one row for each."
+            or f"the effects of {widest} leave almost no residual variation. If the response is constant within its "
+            "levels, the remedy is one row for each."
         )
-    remedy = f"Simplify the random effects, starting with those of {widest}, and look" if widest else "Look"
+    remedy = f"simplify the random effects, starting with those of {widest}, and look" if widest else "look"
     return (
         f"The search did not converge: after {fitted.evaluations} evaluations the log-likelihood could still rise by "
-        f"about {fitted.optimum.shortfall / 2:.2g}, so do not report these estimates. {remedy} for extreme values."
+        f"about {fitted.optimum.shortfall / 2:.2g}, so these estimates cannot be trusted. "
+        f"The remedy is to {remedy} for extreme values."
     )
 
 
@@ -118,15 +123,16 @@ def _singular(each: Effects) -> str:
         )
     if each.term.independent or len(each.empty) == width:
         lost = [name for name, row in zip(names, each.to_user @ each.empty.T, strict=True) if row.any()]
-        them = "it" if len(lost) == 1 else "them"
+        they, them = ("it", "it") if len(lost) == 1 else ("they", "them")
         return (
             f"Singular fit: the variance of {_listed(lost)} between levels of {group} is estimated as zero. {sound} "
-            f"Keep {them} if the design calls for {them}; removing {them} gives the same estimates."
+            f"Removing {them} gives the same estimates, so {they} can stay if the design calls for {them}."
         )
     how = "are perfectly correlated" if width == 2 else f"vary in only {width - len(each.empty)} of {width} dimensions"
     return (
         f"Singular fit: the effects {_listed(names)} of {group} {how}. {sound} The data do not support so many "
-        "variances and correlations: drop the correlations with ||, or drop the slope that varies least."
+        "variances and correlations. A simpler model would drop the correlations (with ||) or the slope that varies "
+        "least."
     )
 
 
@@ -134,5 +140,6 @@ def _redundant(names: Sequence[str], where: str) -> str:
     one = len(names) == 1
     return (
         f"{_listed(names)} {'was' if one else 'were'} dropped from {where}: {'it is' if one else 'each is'} a "
-        "combination of earlier columns. Remove the duplicate predictor, or look for an empty cell in an interaction."
+        "combination of earlier columns. The usual cause is a duplicate predictor, which can be removed, or an empty "
+        "cell in an interaction."
     )

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mmreport.inference.record import Fitted
 
 _MISSED = 3.0  # the gain in log-likelihood from a larger basis that shows a smaller one to be too small
-_OVERDISPERSION = " First rule out overdispersion, which a larger basis would also absorb."
+_OVERDISPERSION = " Overdispersion should be ruled out first, because a larger basis would also absorb it."
 _STRAIGHT = 30  # a length scale this many times the span of the data leaves only a straight line within it
 _TRIES = 4  # each doubles the number of basis functions
 
@@ -32,7 +32,8 @@ def at_the_nugget(fitted: "Fitted") -> Iterator[str]:
                 yield (
                     f"The noise has fallen to the nugget of {term.group}, the white noise of a millionth of its SD "
                     "that keeps it computable. The fitted values are sound, but the residual SD, the process's SD and "
-                    "its length scale may read low. Use k=, which has no nugget, or add the trend as a fixed effect."
+                    "its length scale may read low. The remedy is to use k=, which has no nugget, or to add the trend "
+                    "as a fixed effect."
                 )
 
 
@@ -43,7 +44,7 @@ def without_a_bend(fitted: "Fitted") -> Iterator[str]:
             yield (
                 f"The data show no bend in {each.term.group}: its length scale is over {_STRAIGHT} times their span, "
                 "so it acts as a straight line. Its SD and length scale, and the intercept and its standard error, "
-                f"mean nothing. Replace it with the fixed {' + '.join(each.term.process.inputs)}, or remove it."
+                f"mean nothing. It should be replaced by the fixed {' + '.join(each.term.process.inputs)}, or removed."
             )
 
 
@@ -65,7 +66,7 @@ def too_few_functions(fitted: "Fitted") -> Iterator[str]:
             yield (
                 f"k={k} is too small for {term.group}: the data vary faster than its basis can, so the rest is "
                 f"taken for noise. With k={enough} the log-likelihood is {best.loglik - fitted.loglik:.1f} higher. "
-                f"Use k={enough}{' or more' * (best is larger)}.{_OVERDISPERSION * rigid}"
+                f"The remedy is k={enough}{' or more' * (best is larger)}.{_OVERDISPERSION * rigid}"
             )
 
 
