@@ -19,7 +19,7 @@ from mmreport.jupyter.markup import Item
 from mmreport.present import tables
 from mmreport.present.figure import Plot
 from mmreport.present.inline import count
-from mmreport.present.text import Text
+from mmreport.present.text import Text, code
 from mmreport.publish.page import Page, read_page
 from mmreport.publish.parameter import Parameter, as_typed
 from mmreport.workflows import summaries
@@ -30,6 +30,7 @@ _OF_A_STUDY = {
     "replicates": Parameter(int, 100, "Replicates of each condition", min=1),
     "seed": Parameter(int, 1, "Seed of the random numbers", min=0),
 }
+_STATISTICS = ("Mean", "MC error", "Lower", "Upper", "SD", "Replicates", "Failed")  # headings for `summaries.mean`
 
 
 class PageForm(Form):
@@ -75,9 +76,8 @@ class StudyForm(Form):
     def __init__(self, function: Callable[..., Any], summary: Any, declared: dict[str, Parameter]) -> None:
         self._function, self._summary = function, summary
         self._conditions = [name for name in declared if name not in _OF_A_STUDY]
-        title = (function.__doc__ or "").strip().partition("\n")[
-            0
-        ] or f"A study of {getattr(function, '__name__', 'a function')}"
+        first_line = (function.__doc__ or "").strip().partition("\n")[0]
+        title = first_line or f"A study of {getattr(function, '__name__', 'a function')}"
         super().__init__(title, declared | {name: each for name, each in _OF_A_STUDY.items() if name not in declared})
         if self._recalled:
             self.run()
@@ -103,22 +103,23 @@ class StudyForm(Form):
     def _shown(self, table: pd.DataFrame) -> list[Item]:
         if self._summary:
             found = self._summary(table)
-            return [
-                tables.table(found)
-                if isinstance(found, pd.DataFrame)
-                else Text(found)
-                if isinstance(found, str)
-                else found
-            ]
+            if isinstance(found, pd.DataFrame):
+                return [tables.table(found)]
+            return [Text(found) if isinstance(found, str) else found]
         by = [name for name in self._conditions if table[name].nunique() > 1]
         outputs = table.drop(columns=[*self._conditions, *RESERVED], errors="ignore").infer_objects()
         numeric = list(outputs.select_dtypes(["number", "bool", "boolean"]))
-        means = [tables.table(summaries.mean(table, name, by), f"The mean of {name}") for name in numeric]
+        means = [_means(table, name, by) for name in numeric]
         return [*means] or [Text("No output is a number. The whole table is this form's result.")]
 
     def _static(self) -> Iterator[Item]:
         yield from super()._static()
         yield from () if self._result is None else self._shown(self._result)
+
+
+def _means(table: pd.DataFrame, output: str, by: list[str]) -> Item:
+    found = summaries.mean(table, output, by).set_axis([*by, *_STATISTICS], axis=1)
+    return tables.table(found, f"The mean of {code(output)}, with its Monte Carlo error and 95% limits")
 
 
 def _framed(path: Path) -> str:

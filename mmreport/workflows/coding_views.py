@@ -8,7 +8,8 @@ import plotnine as p9
 from mmreport.fitting import Fit
 from mmreport.present import style
 from mmreport.present.figure import Plot
-from mmreport.present.inline import fixed, percent, significant
+from mmreport.present.inline import fixed, join, percent, significant
+from mmreport.present.labels import plain, plainly
 from mmreport.present.table import Column, Table
 from mmreport.present.text import Block, Bullets, Paragraph, Stack, Text, code
 from mmreport.workflows.coding import LEVELS, Coding
@@ -19,7 +20,7 @@ def side_by_side(coding: Coding) -> Table:
     names = list(coding.fit.fixef.index)
     slope = [coding.column] * (coding.column in names)
     labels = ["Verdict", "Log-likelihood", "Condition number", *(f"Slope of {name}" for name in slope)]
-    labels += [f"SE of {name}" for name in names]
+    labels += [f"SE of {plain(coding.fit, name)}" for name in names]
 
     def cells(fit: Fit | None) -> list[str]:
         if fit is None:
@@ -39,7 +40,8 @@ def messages(coding: Coding) -> Block:
     """What each procedure says of its fit."""
     classic = [message.text for message in coding.classic.messages] if coding.classic else [coding.stopped]
     blocks: list[Block] = []
-    for who, texts in {"lme4's procedure": classic, "The default": [m.text for m in coding.fit.messages]}.items():
+    default = [plainly(coding.fit, message.text) for message in coding.fit.messages]
+    for who, texts in {"lme4's procedure": classic, "The default": default}.items():
         blocks += [
             Paragraph(Text(f"{who} {'says:' if texts else 'gives no message.'}")),
             Bullets(tuple(map(Text, texts))),
@@ -54,7 +56,7 @@ def surface(coding: Coding) -> Plot:
     plot += p9.geom_polygon(p9.aes(group="level"), fill=blue, color=blue, alpha=0.22, size=0.3)
     caption = (
         f"The likelihood surface in the intercept and the slope of {code(coding.column)}, with the variances held: "
-        f"regions of {', '.join(map(percent, LEVELS))} in blue. A thin diagonal ridge is hard to search and to measure."
+        f"regions of {join(map(percent, LEVELS))} in blue. A thin diagonal ridge is hard to search and to measure."
     )
     if (implied := coding.classic_region()) is not None:
         plot += p9.geom_path(data=implied, color=amber, linetype="dashed", size=0.9)

@@ -1,6 +1,7 @@
 """The widgets' behaviour, through their Python side."""
 
 import ast
+import re
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -160,6 +161,13 @@ def test_a_form_gives_the_study_that_python_would_and_refuses_a_bad_value():
     form.fields["n"].value = "1"
     form.run()
     assert "n must be whole numbers of at least 2" in text(form) and len(form.result) == 200
+
+
+def test_a_forms_summary_tells_a_condition_from_the_statistic_of_the_same_name():
+    form = mm.form(lambda rng, sd: {"draw": rng.normal(0, sd)}, sd=mm.Parameter(list[float], [1, 2], "Noise"))
+    form.run()
+    assert len(form.result) == 200
+    assert re.search(r"\bsd\W+Mean\W+MC error\W+Lower\W+Upper\W+SD\b", re.sub("<[^>]+>", " ", text(form)))
 
 
 @pytest.mark.parametrize("page", mm.list_tutorials(), ids=lambda page: page.name)
