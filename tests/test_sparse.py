@@ -1,7 +1,8 @@
-"""Crossed factors that mostly stay within schools, whose remainder is eliminated in waves, against dense versions."""
+"""Crossed factors that mostly stay within schools, whose remainder is sparse, against dense versions."""
 
 import pickle
 from functools import cache
+from itertools import product
 
 import dense
 import numpy as np
@@ -15,6 +16,7 @@ import mmreport as mm
 MODELS = {
     "intercepts": ("y ~ x + (1 | pupil) + (1 | teacher) + (1 | school)", "gaussian"),
     "slopes in a wave": ("y ~ x + (x | pupil) + (x | teacher) + (1 | subject)", "gaussian"),
+    "slopes": ("y ~ x + (x | pupil) + (x | teacher) + (z | room)", "gaussian"),
     "two tiers": ("y ~ x + (1 | pupil) + (1 | home) + (1 | teacher) + (z || room)", "gaussian"),
     "with a process": ("y ~ (1 | pupil) + (1 | teacher) + gp(x, k=8)", "gaussian"),
     "no tier": ("y ~ x + (1 | members(pair))", "gaussian"),
@@ -23,10 +25,10 @@ MODELS = {
 
 
 @cache
-def fitted(name):
+def fitted(name, movers):
     rng = np.random.default_rng(5)
     pupil = np.arange(350).repeat(3)
-    school = np.where(rng.random(len(pupil)) < 0.03, rng.integers(0, 70, len(pupil)), pupil // 5)
+    school = np.where(rng.random(len(pupil)) < movers, rng.integers(0, 70, len(pupil)), pupil // 5)
     teacher, other = 4 * school + rng.integers(0, 4, (2, len(pupil)))
     groups = {"pupil": pupil, "home": pupil // 5, "school": school, "teacher": teacher}
     groups |= {"room": 2 * school + rng.integers(0, 2, len(pupil)), "subject": rng.integers(0, 8, len(pupil))}
@@ -38,13 +40,21 @@ def fitted(name):
     return mm.fit(formula, table.sample(frac=1, random_state=1), family)
 
 
-@pytest.fixture(params=MODELS)
+CASES = [*product(MODELS, [0.1]), ("intercepts", 0), ("two tiers", 0.01), ("slopes", 0), ("slopes", 0.07)]
+
+
+@pytest.fixture(params=CASES, ids=str)
 def fit(request):
-    return fitted(request.param)
+    return fitted(*request.param)
+
+
+def test_the_cases_have_waves_or_several_squares_or_both():
+    patterns = [fitted(*case).problem.pattern for case in CASES]
+    assert {(each.sparse > 0, len(each.squares) > 1) for each in patterns} == {(1, 0), (0, 1), (1, 1)}
 
 
 def test_the_likelihood_and_modes_are_the_dense_ones(fit):
-    assert fit.problem.pattern.dense < fit.problem.pattern.remainder and fit.converged
+    assert fit.converged
     if fit.model.family.name == "gaussian":
         loglik = dense.gaussian(fit.model, factors_of(fit), fit.sigma, fit.reml)[0]
         modes, covariance = dense.gaussian_modes(fit.model, factors_of(fit), fit.sigma, fit.coefficients)
@@ -75,6 +85,6 @@ def test_the_gradient_equals_differences(fit):
 def test_the_information_is_that_of_a_dense_remainder(fit, monkeypatch):
     monkeypatch.setattr("mmreport.core.ordering.FEWEST", np.inf)
     plain = pickle.loads(pickle.dumps(fit))
-    assert plain.problem.pattern.dense == plain.problem.pattern.remainder
+    assert plain.problem.pattern.largest_square == plain.problem.pattern.remainder
     objective = fit.objective()
     assert_allclose(objective.point.curvature, plain.objective().point.curvature, rtol=1e-5, atol=1e-5)

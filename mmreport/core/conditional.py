@@ -34,7 +34,7 @@ class Conditional(Workspace):
         pattern, terms = self.problem.pattern, self.problem.terms
         blocks = [np.empty((term.width, term.width, term.levels)) for term in terms]
         rest, order = pattern.size - pattern.remainder, np.arange(pattern.size)
-        if pattern.dense < pattern.remainder:
+        if pattern.places.size:
             order[rest:] = pattern.places[TO_PARTS] + rest
         for part in [*pattern.terms[: pattern.tiers], *pattern.parts[pattern.parts["term"] >= pattern.tiers]]:
             t = part["term"]
@@ -46,8 +46,9 @@ class Conditional(Workspace):
         pattern, store, height, k = self.problem.pattern, self.factor.inverse, part["height"], len(columns)
         if height:
             return store[part["front"] :][: height**2 * part["levels"]].reshape(height, height, -1)[:k, :k]
-        at = columns - pattern.size + pattern.dense
-        return store[len(store) - pattern.dense**2 + at[:, None] * pattern.dense + at]
+        square = pattern.squares[pattern.squares["start"].searchsorted(part["start"], "right") - 1]
+        at = columns - square["start"]
+        return store[square["at"] + at[:, None] * square["order"] + at]
 
     def by_row(self, x: Matrix) -> tuple[Vector, Matrix]:
         """The diagonal of ZKZᵀ, and what the random effects do not absorb of each of up to `vectors` columns."""

@@ -16,10 +16,12 @@ from mmreport.core.pattern import (
     TO_PARTS,
     TO_TERMS,
     Pattern,
+    Square,
     Term,
     ancestors,
     block,
     border,
+    columns_of,
     dense_square,
     edges_of,
     gather_front,
@@ -40,8 +42,8 @@ class Factor(NamedTuple):
     """The buffers of one factorisation."""
 
     cross: Vector  # store: M
-    schur: Vector  # store: M as each block stood at its elimination; the dense square is multiplied by F on the right
-    upper: Vector  # store: L⁻¹Fᵀ times each level's own rows, with L its pivot's factor; the dense square holds L
+    schur: Vector  # store: M as each block stood at its elimination; the squares are multiplied by F on the right
+    upper: Vector  # store: L⁻¹Fᵀ times each level's own rows, with L its pivot's factor; the squares hold L
     inverse: Vector  # store: K
     roots: Vector  # F for each term
     duals: Vector  # F⁻ᵀ for each term
@@ -56,21 +58,20 @@ def pivots(factor: Factor, tier: Term) -> tuple[Batch, Batch]:
 
 
 @part
-def transform_dense(out: Matrix, by: Vector, turn: bool, x: Matrix, pattern: Pattern) -> None:
-    """Apply each term's matrix, transposed if `turn`, to vectors on the dense square."""
-    for term in pattern.parts[pattern.fronts :]:
-        at, shape = term.start - pattern.size + pattern.dense, (len(x), term.width, term.levels)
+def transform_dense(out: Matrix, by: Vector, turn: bool, x: Matrix, pattern: Pattern, dense: Square) -> None:
+    """Apply each term's matrix, transposed if `turn`, to vectors on a square."""
+    for term in pattern.parts[dense.first : dense.last]:
+        at, shape = term.start - dense.start, (len(x), term.width, term.levels)
         target = strided(out, at, shape, (out.strides[0] // 8, term.levels, 1))
         source = strided(x, at, shape, (x.strides[0] // 8, term.levels, 1))
         transform(target, square(by, term).T if turn else square(by, term), source)
 
 
 @viewer
-def rows_of(x: Matrix, pattern: Pattern, term: Term) -> Batch:
-    """A term's rows of a dense square, as (level, effect, column)."""
-    size = pattern.dense
-    at = (term.start - pattern.size + size) * size
-    return strided(x, at, (term.levels, term.width, size), (size, term.levels * size, 1))
+def rows_of(x: Matrix, dense: Square, term: Term) -> Batch:
+    """A term's rows of a square, as (level, effect, column)."""
+    size = dense.order
+    return strided(x, (term.start - dense.start) * size, (term.levels, term.width, size), (size, term.levels * size, 1))
 
 
 @shared
@@ -80,12 +81,14 @@ def factorise(pattern: Pattern, factor: Factor, lambdas: Vector, scratch: Vector
         if not term.joint:
             _choose_root(square(factor.roots, term), square(factor.duals, term), square(lambdas, term), scratch)
     if pattern.tiers > 1:
-        clear(factor.schur[pattern.terms[1].front : len(factor.schur) - pattern.dense * pattern.dense])
+        clear(factor.schur[pattern.terms[1].front : len(factor.schur) - remainder_of(factor.schur, pattern).size])
     copy(remainder_of(factor.upper, pattern), remainder_of(factor.cross, pattern))
     logdet = 0.0
     for tier in pattern.parts[: pattern.fronts]:
         logdet += _eliminate(pattern, factor, tier, scratch)
-    return logdet + _factor_dense(pattern, factor) if pattern.dense else logdet
+    for dense in pattern.squares:
+        logdet += _factor_dense(pattern, factor, dense)
+    return logdet
 
 
 @part
@@ -141,12 +144,12 @@ def _eliminate(pattern: Pattern, factor: Factor, tier: Term, scratch: Vector) ->
 
 
 @part
-def _factor_dense(pattern: Pattern, factor: Factor) -> float:
-    lower, scaled = dense_square(factor.upper, pattern), dense_square(factor.schur, pattern)
+def _factor_dense(pattern: Pattern, factor: Factor, dense: Square) -> float:
+    lower, scaled = dense_square(factor.upper, dense), dense_square(factor.schur, dense)
     mirror(lower)
-    transform_dense(scaled, factor.roots, True, lower, pattern)
-    for term in pattern.parts[pattern.fronts :]:
-        transform(rows_of(lower, pattern, term), square(factor.roots, term).T, rows_of(scaled, pattern, term))
+    transform_dense(scaled, factor.roots, True, lower, pattern, dense)
+    for term in pattern.parts[dense.first : dense.last]:
+        transform(rows_of(lower, dense, term), square(factor.roots, term).T, rows_of(scaled, dense, term))
     for i in range(len(lower)):
         lower[i, i] += 1.0
     return cholesky(lower)
@@ -155,7 +158,7 @@ def _factor_dense(pattern: Pattern, factor: Factor) -> float:
 @shared
 def solve(b: Matrix, a: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
     """For each row of `x`, find b = Kx and a = x − Mb, so that b = Σa."""
-    rest, dense = pattern.size - pattern.remainder, pattern.size - pattern.dense
+    rest = pattern.size - pattern.remainder
     copy(b, x)
     reorder(b, TO_PARTS, pattern, scratch)
     for tier in pattern.parts[: pattern.fronts]:
@@ -166,12 +169,12 @@ def solve(b: Matrix, a: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scr
         above = take(scratch, len(x), tier.height - k, tier.levels)[0]
         product(above, forward, head(factor.upper, tier)[:k, k:], -1.0, False)
         scatter_front(b, above, pattern, tier)
-    if pattern.dense:
-        spherical = take_matrix(scratch, len(x), pattern.dense)[0]
-        transform_dense(spherical, factor.roots, True, b[:, dense:], pattern)
-        cholesky_solve(dense_square(factor.upper, pattern), spherical)
-        transform_dense(b[:, dense:], factor.roots, False, spherical, pattern)
-        transform_dense(a[:, dense:], factor.duals, False, spherical, pattern)
+    for dense in pattern.squares:
+        spherical = take_matrix(scratch, len(x), dense.order)[0]
+        transform_dense(spherical, factor.roots, True, columns_of(b, dense), pattern, dense)
+        cholesky_solve(dense_square(factor.upper, dense), spherical)
+        transform_dense(columns_of(b, dense), factor.roots, False, spherical, pattern, dense)
+        transform_dense(columns_of(a, dense), factor.duals, False, spherical, pattern, dense)
     for t in range(pattern.fronts - 1, -1, -1):
         tier = pattern.parts[t]
         k, (pivot, dual_pivot) = tier.width, pivots(factor, tier)
@@ -192,12 +195,12 @@ def solve(b: Matrix, a: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scr
 @shared
 def multiply(out: Matrix, x: Matrix, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
     """``out = x @ M``."""
-    rest, dense = pattern.size - pattern.remainder, pattern.size - pattern.dense
+    rest = pattern.size - pattern.remainder
     reorder(x, TO_PARTS, pattern, scratch)
     for i in range(len(out)):
         clear(lane(out[i]))
-    if pattern.dense:
-        matmul(out[:, dense:], x[:, dense:], dense_square(factor.cross, pattern), 1.0, 0.0)
+    for dense in pattern.squares:
+        matmul(columns_of(out, dense), columns_of(x, dense), dense_square(factor.cross, dense), 1.0, 0.0)
     for tier in pattern.parts[: pattern.fronts]:
         if 0 < tier.term < pattern.tiers:  # the first tier's fronts hold the others' part of M
             continue

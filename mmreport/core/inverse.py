@@ -6,7 +6,18 @@ from mmreport.core.batched import add_inner, clear, copy, gather, mirror, produc
 from mmreport.core.factor import Factor, pivots, rows_of, transform_dense
 from mmreport.core.jit import part, shared
 from mmreport.core.lapack import cholesky_inverse, matmul
-from mmreport.core.pattern import Pattern, Term, ancestors, border, dense_square, edges_of, head, parent_slots, square
+from mmreport.core.pattern import (
+    Pattern,
+    Square,
+    Term,
+    ancestors,
+    border,
+    dense_square,
+    edges_of,
+    head,
+    parent_slots,
+    square,
+)
 from mmreport.core.ragged import ragged_inner, ragged_product
 from mmreport.core.remainder import border_sandwich
 from mmreport.core.views import Vector, as_batch, flip, take, take_matrix
@@ -16,28 +27,28 @@ from mmreport.core.views import Vector, as_batch, flip, take, take_matrix
 def invert(sums: Vector, pattern: Pattern, factor: Factor, whole: np.bool_, scratch: Vector) -> None:
     """Sum each term's diagonal blocks of S. If `whole`, leave all of K in ``factor.inverse``."""
     clear(sums)
-    if pattern.dense:
-        _invert_dense(sums, pattern, factor, scratch)
+    for dense in pattern.squares:
+        _invert_dense(sums, pattern, factor, dense, scratch)
     for t in range(pattern.fronts - 1, -1, -1):
         tier = pattern.parts[t]
         _invert_tier(sums, pattern, factor, tier, bool(whole) or tier.term > 0 or not pattern.tiers, scratch)
 
 
 @part
-def _invert_dense(sums: Vector, pattern: Pattern, factor: Factor, scratch: Vector) -> None:
+def _invert_dense(sums: Vector, pattern: Pattern, factor: Factor, dense: Square, scratch: Vector) -> None:
     """S = F⁻ᵀA⁻¹FᵀM and K = FA⁻¹Fᵀ."""
-    inverse, scaled = dense_square(factor.inverse, pattern), dense_square(factor.schur, pattern)
-    copy(inverse, dense_square(factor.upper, pattern))
+    inverse, scaled = dense_square(factor.inverse, dense), dense_square(factor.schur, dense)
+    copy(inverse, dense_square(factor.upper, dense))
     cholesky_inverse(inverse)
     mirror(inverse)
     half, rest = take_matrix(scratch, len(inverse), len(inverse))
-    for term in pattern.parts[pattern.fronts :]:
+    for term in pattern.parts[dense.first : dense.last]:
         total = take_matrix(rest, term.width, term.width)[0]
         clear(rest[: total.size])
-        add_inner(total, rows_of(inverse, pattern, term), rows_of(scaled, pattern, term), 1.0)
-        matmul(square(sums, term), square(factor.duals, term), total, 1.0, 0.0)
-        transform(rows_of(half, pattern, term), square(factor.roots, term), rows_of(inverse, pattern, term))
-    transform_dense(inverse, factor.roots, False, half, pattern)
+        add_inner(total, rows_of(inverse, dense, term), rows_of(scaled, dense, term), 1.0)
+        matmul(square(sums, term), square(factor.duals, term), total, 1.0, 1.0)
+        transform(rows_of(half, dense, term), square(factor.roots, term), rows_of(inverse, dense, term))
+    transform_dense(inverse, factor.roots, False, half, pattern, dense)
 
 
 @part

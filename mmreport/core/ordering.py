@@ -10,8 +10,8 @@ from mmreport.core.jit import kernel
 from mmreport.core.parts import Shape, arrange
 from mmreport.core.pattern import Pattern
 from mmreport.core.rows import Rows
+from mmreport.core.sparsity import FEWEST, Plan, plan_for
 from mmreport.core.views import Indices, Matrix
-from mmreport.core.waves import FEWEST, Waves, find_waves
 
 _Border = tuple[Indices, Indices, Indices]
 _NONE = np.empty(0, np.uint32)
@@ -79,7 +79,8 @@ def _edges(level: NDArray, column: NDArray, levels: int, columns: int) -> _Borde
     if levels * columns > 4 * len(pairs) or columns >= FEWEST:
         distinct, slots = _distinct(pairs, levels * columns)
         start = np.searchsorted(distinct, np.arange(levels + 1) * columns)
-        if _BLAS_GAIN * np.square(np.diff(start)).sum() < levels * columns**2:
+        apart = columns >= FEWEST and len(distinct) < 1.5 * columns  # the levels hardly share a column
+        if apart or _BLAS_GAIN * np.square(np.diff(start)).sum() < levels * columns**2:
             return start.astype(np.uint32), (distinct % columns).astype(np.uint32), slots.astype(np.uint32)
     every = np.arange(levels * columns, dtype=np.uint32)
     return np.arange(levels + 1, dtype=np.uint32) * columns, every % columns, pairs.astype(np.uint32)
@@ -130,13 +131,13 @@ def lay_out(
     height, rest = sum(shape.width for shape in shapes[:tiers]), sum(shape.size for shape in shapes[tiers:])
     row, column, value = _entries(shapes[tiers:], z[height:])
     place, borders = column, _borders(shapes[:tiers], parents, row, column, rest)
-    if found := rest >= FEWEST and _waves(shapes[tiers:], borders, row, column, z.shape[1]):
-        place = np.argsort(found.order).astype(np.uint32)[column]
+    if plan := rest >= FEWEST and _plan(shapes[tiers:], borders, row, column, z.shape[1]):
+        place = np.argsort(plan.order).astype(np.uint32)[column]
         by_place = np.argsort(row.astype(np.int64) * rest + place, kind="stable")
         column, place, value = column[by_place], place[by_place], value[by_place]
         borders = _borders(shapes[:tiers], parents, row, place, rest)
     rows = Rows(start, z[:height], row, column, place, borders[0][2] if tiers else _NONE, value)
-    return arrange(shapes, _links(parents, borders), found or None), rows
+    return arrange(shapes, _links(parents, borders), plan or None), rows
 
 
 def _borders(
@@ -149,10 +150,12 @@ def _borders(
     return borders
 
 
-def _waves(shapes: Sequence[Shape], borders: list[_Border], row: Indices, column: Indices, rows: int) -> Waves | None:
+def _plan(shapes: Sequence[Shape], borders: list[_Border], row: Indices, column: Indices, rows: int) -> Plan | None:
     """Once the tiers are gone, each of the last one's levels couples all its edges. With no tier, each row does."""
+    if borders and len(borders[-1][1]) == (len(borders[-1][0]) - 1) * sum(shape.size for shape in shapes):
+        return None
     coupled = borders[-1][:2] if borders else (np.searchsorted(row, np.arange(rows + 1)).astype(np.uint32), column)
-    return find_waves([(shape.width, shape.levels, shape.joint) for shape in shapes], *coupled)
+    return plan_for([(shape.width, shape.levels, shape.joint) for shape in shapes], *coupled)
 
 
 def _links(parents: Sequence[Indices], borders: list[_Border]) -> list[list[Indices]]:

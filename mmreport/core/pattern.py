@@ -2,14 +2,14 @@
 
 The terms are put in order of elimination. First come the *tiers*: a chain of terms, each nested in the next. A tier
 is eliminated level by level and causes no fill. The other terms form the *remainder*. If that is sparse, *waves* of its
-levels go next, each like a tier without a parent. What is left is a dense square.
+levels go next, each like a tier without a parent. What is left is one dense *square*, or several.
 
 A level of a tier or wave has a *front*: the rows of its own effects and of its ancestors' in the later tiers. The
 front's `head` is square, and its `border` holds the edges to the remainder. A *store* is a flat array that holds one
-matrix on this pattern: the heads and borders of each tier and wave, then the dense square.
+matrix on this pattern: the heads and borders of each tier and wave, then the squares.
 
 A vector over all random effects holds each term as a (width, levels) block. The factorisation works on *parts*: a tier
-or a strip of its levels, a wave, or what is left of a term. For waves, vectors are reordered to hold each part so.
+or a strip of its levels, a wave, or a term's levels in a square. Vectors are reordered to hold each part so.
 """
 
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from mmreport.core.ragged import Edges
 from mmreport.core.views import Batch, Indices, Matrix, Vector, lane, matrix, strided
 
 Term = Any
+Square = Any
 TERM = np.dtype(
     [
         (field, np.int64)
@@ -42,6 +43,18 @@ TERM = np.dtype(
         )
     ]
 )
+SQUARE = np.dtype(
+    [
+        (field, np.int64)
+        for field in (
+            "start",  # offset in a reordered vector
+            "order",
+            "at",  # offset in a store
+            "first",  # its parts run from this one
+            "last",  # to just before this
+        )
+    ]
+)
 
 
 class Pattern(NamedTuple):
@@ -49,16 +62,22 @@ class Pattern(NamedTuple):
 
     terms: Any  # array of TERM
     parts: Any  # array of TERM, in order of elimination
+    squares: Any  # array of SQUARE
     tiers: int  # how many of the terms are tiers
     fronts: int  # and how many of the parts have fronts
     size: int  # random effects in all
     remainder: int  # how many of them are in the remainder
-    dense: int  # and how many of those are in its dense square
+    sparse: int  # and how many of those are in waves
     links: Indices  # each tier's or wave's edges: starts, columns; for a tier, slots in its parent, and ancestors
-    places: Indices  # (3, remainder), if there are waves
+    places: Indices  # (3, remainder), if it is reordered
+
+    @property
+    def largest_square(self) -> int:
+        """The order of the largest dense factorisation."""
+        return max(self.squares["order"].tolist(), default=0)
 
 
-TO_PARTS, TO_TERMS, WAVE = range(3)  # the rows of `places`: two inverse permutations, and each ordered column's part
+TO_PARTS, TO_TERMS, HOME = range(3)  # rows of `places`: two inverse permutations, and each column's wave or square
 
 
 @viewer
@@ -87,15 +106,15 @@ def border(store: Vector, tier: Term) -> Matrix:
 
 
 @viewer
-def dense_square(store: Vector, pattern: Pattern) -> Matrix:
-    """The dense end of the remainder."""
-    return matrix(store, len(store) - pattern.dense * pattern.dense, pattern.dense, pattern.dense)
+def dense_square(store: Vector, square: Square) -> Matrix:
+    """One of the dense squares."""
+    return matrix(store, square.at, square.order, square.order)
 
 
 @viewer
-def dense_row(store: Vector, column: int, pattern: Pattern) -> Vector:
-    """A row of the dense square, with both it and its entries counted from the start of the remainder."""
-    return lane(store[len(store) - (pattern.remainder - np.int64(column) - 1) * pattern.dense - pattern.remainder :])
+def columns_of(x: Matrix, square: Square) -> Matrix:
+    """A square's part of several reordered vectors."""
+    return strided(x, square.start, (len(x), square.order), (x.strides[0] // 8, 1))
 
 
 @viewer

@@ -18,7 +18,7 @@ from mmreport.core.views import Indices, Matrix, Vector
 from mmreport.core.whiten import Basis, whiten
 from mmreport.errors import ModelError
 
-MOST_CROSSED = 15_000  # random effects in the dense remainder, of which five square matrices are held
+MOST_CROSSED = 15_000  # random effects in the remainder, of which up to five square matrices are held
 _FEW_LEVELS = 50  # with more, uneven sizes very seldom give the likelihood a second maximum
 
 
@@ -125,7 +125,7 @@ def _refuse_too_large(x: Matrix, blocks: Sequence[Block], dense: Sequence[Block]
     order = sum(block.size for block in dense)
     if order > MOST_CROSSED:
         raise ModelError(
-            f"The model is too large: {order:,} random effects must be factored together, which needs "
+            f"The model is too large: {order:,} random effects are crossed with the largest term, which can need "
             f"{40 * order**2 / 2**30:,.0f} GB, and the limit is {MOST_CROSSED:,}. {advice(dense)}"
         )
     squares = 5 * order**2 + sum(10 * block.size**2 for block in dense if block.structure.joint)

@@ -7,7 +7,6 @@ from mmreport.core.jit import part, shared
 from mmreport.core.pattern import (
     Pattern,
     border,
-    dense_row,
     dense_square,
     gather_front,
     head,
@@ -15,8 +14,8 @@ from mmreport.core.pattern import (
     scatter_front,
 )
 from mmreport.core.ragged import ragged_inner, ragged_product
-from mmreport.core.remainder import locate
-from mmreport.core.views import Indices, Matrix, Vector, lane, loose, matrix, take, take_matrix
+from mmreport.core.remainder import locate, square_rows
+from mmreport.core.views import Indices, Matrix, Vector, lane, loose, matrix, tail, take, take_matrix
 
 
 class Rows(NamedTuple):
@@ -46,22 +45,23 @@ def assemble(cross: Vector, weights: Vector, pattern: Pattern, rows: Rows, scrat
         for e in range(len(rows.edge)):
             edges[rows.edge[e]] += target[rows.row[e]] * rows.value[e]
     clear(lane(remainder_of(cross, pattern)[0]))
-    first, shared = 0, False
+    first, coupled = 0, False
     for e in range(len(rows.row)):
         first, value = first if rows.row[first] == rows.row[e] else e, weights[rows.row[e]] * rows.value[e]
-        if rows.place[e] < pattern.remainder - pattern.dense:
+        if rows.place[e] < pattern.sparse:
             for f in range(_locate_rest_of_row(scratch, e, pattern, rows)):
                 cross[int(scratch[f])] += value * rows.value[e + f]
             first = e + 1
         elif value != 0.0:
-            shared, target = shared or first < e, dense_row(cross, rows.place[e], pattern)
+            origin, step = square_rows(rows.place[e], pattern)
+            coupled, target = coupled or first < e, tail(cross, origin + step * rows.place[e])
             for f in range(first, e + 1):
                 target[rows.place[f]] += value * rows.value[f]
     for tier in pattern.parts[: pattern.fronts]:
         if not 0 < tier.term < pattern.tiers:
             mirror_each(head(cross, tier))
-    if shared:
-        mirror(dense_square(cross, pattern))
+    for square in pattern.squares[: len(pattern.squares) * coupled]:
+        mirror(dense_square(cross, square))
 
 
 @part
@@ -119,12 +119,13 @@ def row_variances(out: Vector, inverse: Vector, pattern: Pattern, rows: Rows, sc
     for e in range(len(rows.row)):
         first = first if rows.row[first] == rows.row[e] else e
         total = 0.0
-        if rows.place[e] < pattern.remainder - pattern.dense:
+        if rows.place[e] < pattern.sparse:
             for f in range(_locate_rest_of_row(scratch, e, pattern, rows)):
                 total += (2 if f else 1) * rows.value[e + f] * inverse[int(scratch[f])]
             first = e + 1
         else:
-            entries = dense_row(inverse, rows.place[e], pattern)
+            origin, step = square_rows(rows.place[e], pattern)
+            entries = tail(inverse, origin + step * rows.place[e])
             for f in range(first, e):
                 total += 2 * rows.value[f] * entries[rows.place[f]]
             total += rows.value[e] * entries[rows.place[e]]

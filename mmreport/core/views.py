@@ -66,6 +66,12 @@ def matrix(buffer: Vector, at: int, rows: int, columns: int) -> Matrix:
 
 
 @viewer
+def tail(buffer: Vector, at: int) -> Vector:
+    """A buffer from `at` onwards. It may begin before the buffer does, if no entry there is touched."""
+    return lane(strided(buffer, at, (len(buffer) - at,), (1,)))
+
+
+@viewer
 def batch(buffer: Vector, at: int, rows: int, columns: int, count: int) -> Batch:
     """The batch stored `at` elements into a buffer."""
     return strided(buffer, at, (rows, columns, count), (columns * count, count, 1))

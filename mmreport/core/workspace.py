@@ -63,7 +63,7 @@ class Workspace:
             require(8 * (4 * store + pivots + scratch), advice(problem.terms[problem.pattern.tiers :] or problem.terms))
         self.factor = Factor._make([*np.empty((4, store)), flat[3], flat[4], np.empty(pivots)])
         self.scratch = np.empty(scratch)
-        order, size = problem.pattern.dense, problem.pattern.size + problem.x.shape[1]
+        order, size = problem.pattern.largest_square, problem.pattern.size + problem.x.shape[1]
         self.threads = blas_threads(order, work=order**3 + size * (vectors + sum(self.sizes)) ** 2)
         self.long = order > _LONG_ORDER or size * vectors > _LONG_ROWS
 
@@ -79,7 +79,8 @@ def _split(flat: Vector, shapes: Sequence[tuple[int, ...]]) -> list[NDArray]:
 def _buffer_sizes(problem: Problem, vectors: int) -> tuple[int, int, int]:
     """The lengths of a store, of the pivots, and of the scratch space."""
     pattern, (p, n) = problem.pattern, problem.x.shape
-    store, pivots, work = pattern.dense**2, 0, pattern.dense * (pattern.dense + vectors)
+    store, pivots = sum(order * order for order in pattern.squares["order"].tolist()), 0
+    work = pattern.largest_square * (pattern.largest_square + vectors)
     for _, width, levels, stride, _, _, _, height, edges, *_ in pattern.parts.tolist():
         store += height * (height * levels + edges)
         pivots += 2 * width * width * levels if height else 0

@@ -104,7 +104,7 @@ def affordable_refits(fitted: Fitted, seconds: float = BUDGET) -> int:
     """How many refits take about so long on one core."""
     widths = [term.width for term in fitted.problem.terms]
     p, effects = len(fitted.fixef), sum(widths)
-    steps, dense = min(fitted.evaluations, 12 + effects**2), 1e-10 * fitted.problem.pattern.dense**3
+    steps, dense = min(fitted.evaluations, 12 + effects**2), 1e-10 * fitted.problem.pattern.largest_square**3
     if is_gaussian(fitted.model):
         rows = 2e-8 * (p + effects) + 2e-10 * p**2
     else:

@@ -85,7 +85,7 @@ def _profile_seconds(fitted: Fitted) -> float:
     problem, pattern = fitted.problem, fitted.problem.pattern
     (p, n), thetas = problem.x.shape, sum(term.structure.count(term.width) for term in problem.terms)
     width = sum(term.width for term in problem.terms)
-    evaluation = 2e-4 + 2e-11 * pattern.dense**3 + 5e-9 * pattern.size * (p + thetas + 2) * width
+    evaluation = 2e-4 + 2e-11 * pattern.largest_square**3 + 5e-9 * pattern.size * (p + thetas + 2) * width
     evaluation += 1e-10 * p**2 * (5 * p + pattern.size)
     if not is_gaussian(fitted.model):
         nodes = fitted.method.nagq**width

@@ -85,7 +85,7 @@ class Profiler:
         if reml and not fitted.reml:
             raise ModelError("reml=True needs a Gaussian model that was fitted by REML. Leave it out.")
         self._surface, self._reml = surface_for(fitted, reml), reml
-        self._order = fitted.problem.pattern.dense // 3  # so long a job risks threads only where they gain much
+        self._order = fitted.problem.pattern.largest_square // 3  # so long a job risks threads only for much gain
         self._at_zero: dict[tuple[int, int], float] = {}  # ζ where each SD is zero; infinite if beyond the cut-off
 
     def limits(self, parameter: Parameter, z: float) -> tuple[float, float]:

@@ -30,7 +30,7 @@ class Surface(Workspace):
         (p, n), q = problem.x.shape, problem.pattern.size
         super().__init__(problem, p + 1)
         self.response, self.settings, self.evaluations = response, settings, 0
-        self.batch = 1 + int(_WORK / (n + problem.pattern.dense**3 / 1000))
+        self.batch = 1 + int(_WORK / (n + problem.pattern.largest_square**3 / 1000))
         buffers = [
             np.zeros(shape)
             for shape in ((WORKING + p + 1, n), (p + 1, q), (2 * p + 6, q), (p + 1, p + 1), (p + 1, p + 1))

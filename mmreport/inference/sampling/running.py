@@ -51,7 +51,7 @@ def sample(
     direct, rng, steps = latent == "sample" and effects > 0, stream(root, 0), chains * (warmup + draws)
     make_density = partial(Density, fitted, beliefs, direct)
     total = steps + (chains * draws // 4 if effects else 0)  # drawing the effects costs about a quarter of a step
-    with blas_threads(fitted.problem.pattern.dense), reporting(progress, 0, total, "Sampling") as report:
+    with blas_threads(fitted.problem.pattern.largest_square), reporting(progress, 0, total, "Sampling") as report:
         axes, settings = standard_axes(Density(fitted, beliefs)), Settings(*counts, float(target_accept), workers)
         points, statistics = run_chains(make_density, axes, settings, int(rng.integers(2**63)), report)
         drawn = _effects(make_density(), points, rng, lambda done: report(steps + done // 4)) if effects else None
