@@ -1,6 +1,6 @@
 """Fits random awkward models, and checks that lme4's estimates never beat a converged fit under our own likelihood.
 
-    python benchmarks/awkward.py [COUNT]
+    python benchmarks/awkward.py [COUNT [FIRST_SEED]]
 
 It needs Rscript with lme4 and jsonlite.
 """
@@ -130,7 +130,8 @@ def judge(models: list[tuple[dict, pd.DataFrame]], estimates: list[dict | None])
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", mm.ConvergenceWarning)
-    generated = [awkward(seed) for seed in range(int(sys.argv[1]) if sys.argv[1:] else 2000)]
+    count, first = int(sys.argv[1]) if sys.argv[1:] else 2000, int(sys.argv[2]) if sys.argv[2:] else 0
+    generated = [awkward(seed) for seed in range(first, first + count)]
     found = judge(generated, lme4_estimates(generated))
     print(*(f"{count:5} {outcome}" for outcome, count in found.most_common()), sep="\n")
     sys.exit(found["BEATEN"] > 0)

@@ -33,6 +33,34 @@ def generated(rows: int, slope: float = 0.0, nested: bool = False, **levels: int
     return frame.assign(**responses).sort_values(next(iter(levels)), ignore_index=True)
 
 
+def wide(rows: int, columns: int) -> pd.DataFrame:
+    covariates = pd.DataFrame(np.random.default_rng(8).normal(size=(rows, columns))).add_prefix("c")
+    return generated(rows, g=rows // 40).join(covariates)
+
+
+def named(rows: int) -> pd.DataFrame:
+    """Text identifiers, in no order."""
+    frame = generated(rows, g=rows // 20).sample(frac=1, random_state=1)
+    return frame.assign(g="site " + frame["g"].astype(str))
+
+
+def skewed(rows: int) -> pd.DataFrame:
+    """One group holds half the rows, and the others have a few each."""
+    frame = generated(rows, g=rows // 5)
+    return frame.assign(g=frame["g"].clip(lower=rows // 10))
+
+
+def schools(count: int, movers: float) -> pd.DataFrame:
+    """Each school has 200 pupils, who meet 4 of its 24 teachers. A share of the rows are at another school."""
+    rng = np.random.default_rng(9)
+    g = np.arange(200 * count).repeat(4)
+    k = np.where(rng.random(len(g)) < movers, rng.integers(0, count, len(g)), g // 200)
+    h, x = 24 * k + rng.integers(0, 24, len(g)), rng.normal(size=len(g))
+    eta = 0.4 * x + sum(rng.normal(0, 0.6, codes.max() + 1)[codes] for codes in (g, h, k))
+    return pd.DataFrame({"y": rng.normal(eta), "x": x, "g": g, "h": h, "k": k})
+
+
+THREE = "y ~ x + (1 | g) + (1 | h) + (1 | k)"
 CASES = {
     "sleepstudy": Case("Reaction ~ Days + (Days | Subject)", partial(mm.dataset, "sleepstudy")),
     "penicillin": Case("diameter ~ 1 + (1 | plate) + (1 | sample)", partial(mm.dataset, "penicillin")),
@@ -50,8 +78,14 @@ CASES = {
     ),
     "Poisson slopes, 20,000 rows": Case("n ~ x + (x | g)", partial(generated, 20_000, 0.3, g=1000), "poisson"),
     "crossed, 80,000 rows": Case("y ~ x + (1 | g) + (1 | h)", partial(generated, 80_000, g=4000, h=1000)),
-    "nested, 300,000 rows": Case(
-        "y ~ x + (1 | g) + (1 | h) + (1 | k)", partial(generated, 300_000, nested=True, g=30_000, h=2000, k=100)
-    ),
+    "nested, 300,000 rows": Case(THREE, partial(generated, 300_000, nested=True, g=30_000, h=2000, k=100)),
     "slopes, 1,000,000 rows": Case("y ~ x + z + (x | g)", partial(generated, 1_000_000, 0.3, g=40_000)),
+    "three crossed factors, 50,000 rows": Case(THREE, partial(generated, 50_000, g=2000, h=300, k=50)),
+    "pupils and teachers in 120 schools": Case(THREE, partial(schools, 120, 0.0)),
+    "the same, with 2% of rows elsewhere": Case(THREE, partial(schools, 120, 0.02)),
+    "200 covariates, 20,000 rows": Case(
+        f"y ~ {' + '.join(f'c{i}' for i in range(200))} + (1 | g)", partial(wide, 20_000, 200)
+    ),
+    "very uneven groups, 200,000 rows": Case("y ~ x + (1 | g)", partial(skewed, 200_000)),
+    "text identifiers, 400,000 rows": Case("y ~ x + (1 | g)", partial(named, 400_000)),
 }

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from cases import Case, generated
+from cases import Case, generated, named, skewed, wide
 
 import mmreport as mm
 
@@ -25,35 +25,24 @@ QUIETLY = {"workers": 1, "progress": False}
 SEEDED = QUIETLY | {"seed": 1}
 
 
-def table(rows: int, slope: float = 0.0, covariates: int = 0, **levels: int) -> pd.DataFrame:
-    """A generated table with a four-level factor `f`, and any further covariates `c0`, `c1` and so on."""
-    rng = np.random.default_rng(11)
-    extra = pd.DataFrame(rng.normal(size=(rows, covariates))).add_prefix("c")
-    return generated(rows, slope, **levels).assign(f=rng.choice(list("abcd"), rows)).join(extra)
-
-
-def uneven() -> pd.DataFrame:
-    """One group holds half the rows, and most of the others have a few."""
-    data = table(100_000, g=20_000)
-    return data.assign(g=data["g"].clip(lower=10_000))
-
-
-def named() -> pd.DataFrame:
-    data = table(300_000, 0.3, g=10_000)
-    return data.assign(g="participant " + data["g"].astype(str))
+def with_factor(make: Callable[..., pd.DataFrame], rows: int, *more: float, **levels: int) -> Callable:
+    """Add a four-level factor `f` to a generated table."""
+    return lambda: make(rows, *more, **levels).assign(f=np.random.default_rng(11).choice(list("abcd"), rows))
 
 
 INPUTS = {
-    "200 rows": Case("y ~ x + f + (x | g)", lambda: table(200, 0.3, g=20)),
+    "200 rows": Case("y ~ x + f + (x | g)", with_factor(generated, 200, 0.3, g=20)),
     "200 fixed effects, 10,000 rows": Case(
-        f"y ~ x + f + {' + '.join(f'c{i}' for i in range(195))} + (1 | g)", lambda: table(10_000, covariates=195, g=500)
+        f"y ~ x + f + {' + '.join(f'c{i}' for i in range(195))} + (1 | g)", with_factor(wide, 10_000, 195)
     ),
     "Three crossed factors, 50,000 rows": Case(
-        "y ~ x + f + (1 | g) + (1 | h) + (1 | k)", lambda: table(50_000, g=2000, h=300, k=50)
+        "y ~ x + f + (1 | g) + (1 | h) + (1 | k)", with_factor(generated, 50_000, g=2000, h=300, k=50)
     ),
-    "Crossed slopes, 10,000 rows": Case("y ~ x + f + (x | g) + (x | h)", lambda: table(10_000, 0.3, g=200, h=80)),
-    "Uneven groups, Poisson, 100,000 rows": Case("n ~ x + f + (1 | g)", uneven, "poisson"),
-    "Text identifiers, 300,000 rows": Case("y ~ x + f + (x | g)", named),
+    "Crossed slopes, 10,000 rows": Case(
+        "y ~ x + f + (x | g) + (x | h)", with_factor(generated, 10_000, 0.3, g=200, h=80)
+    ),
+    "Uneven groups, Poisson, 100,000 rows": Case("n ~ x + f + (1 | g)", with_factor(skewed, 100_000), "poisson"),
+    "Text identifiers, 300,000 rows": Case("y ~ x + f + (1 | g)", with_factor(named, 300_000)),
 }
 
 

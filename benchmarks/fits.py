@@ -15,6 +15,11 @@ def ours(case: Case, data: pd.DataFrame) -> float:
     return seconds(lambda: mm.fit(case.formula, data, case.family).vcov)
 
 
+def refit(case: Case, data: pd.DataFrame) -> float:
+    fit = mm.fit(case.formula, data, case.family)
+    return seconds(lambda: fit.refit(fit.model.y))
+
+
 def lme4(case: Case, data: pd.DataFrame) -> float:
     call = f"lmer({case.formula}, d)" if case.family == "gaussian" else f"glmer({case.formula}, d, {case.family})"
     return seconds_in_r(f"vcov({call})", data)
@@ -37,10 +42,14 @@ def mixedlm(case: Case, data: pd.DataFrame) -> float:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     peers = [lme4, *(peer for peer in (glmm, mixedlm) if find_spec(peer.__name__))]
-    print("| Milliseconds | mmreport |", *(f"{peer.__name__} |" for peer in peers), "Fastest peer ÷ mmreport |")
-    print("|---|" + "--:|" * (len(peers) + 2))
+    print(
+        "| Milliseconds | mmreport | its `refit` |",
+        *(f"{peer.__name__} |" for peer in peers),
+        "Fastest peer ÷ mmreport |",
+    )
+    print("|---|" + "--:|" * (len(peers) + 3))
     for name, case in CASES.items():
         data = case.data()
-        times = pd.Series([fitter(case, data) * 1000 for fitter in (ours, *peers)])
+        times = pd.Series([fitter(case, data) * 1000 for fitter in (ours, refit, *peers)])
         cells = (f"{time:,.{1 if time < 100 else 0}f} |" if time >= 1 else f"{time:.2f} |" for time in times)
-        print(f"| {name} |", *cells, f"{times[1:].min() / times[0]:.1f} |", flush=True)
+        print(f"| {name} |", *cells, f"{times[2:].min() / times[0]:.1f} |", flush=True)
