@@ -44,7 +44,8 @@ def rival_starts(objective: Objective, first: Optimum) -> Iterator[Start]:
     if _within_and_between_disagree(objective):
         yield Start(_at_size(objective, first, objective.large), leap=True)
     if affordable:
-        yield from _simpler(objective, first, [t for t in few_levels if terms[t].width > 1])
+        simpler = _simpler(objective, first, [t for t in few_levels if terms[t].width > 1])
+        yield from (start for start in simpler if _is_promising(start.point, first))
         yield from _small_against_large(objective, first, uneven)
 
 
@@ -58,12 +59,14 @@ def _other_sizes(objective: Objective, first: Optimum) -> Iterator[Start]:
 
 
 def _simpler(objective: Objective, first: Optimum, terms: Iterable[int]) -> Iterator[Start]:
-    """Take one source of variance away at a time, and go on if the others promise to make up for it."""
+    """Take one source of variance away at a time, for the others to make up for."""
     for t in terms:
         for lambda_ in objective.structures[t].simpler(first.lambdas[t]):
-            point = _with_term(objective, first, t, lambda_)
-            if point.value - first.deviance < 3 * (promised_fall(point) + 1):
-                yield Start(point, leap=False)
+            yield Start(_with_term(objective, first, t, lambda_), leap=False)
+
+
+def _is_promising(point: Point, first: Optimum) -> bool:
+    return point.value - first.deviance < 3 * (promised_fall(point) + 1)
 
 
 def _small_against_large(objective: Objective, first: Optimum, terms: Iterable[int]) -> Iterator[Start]:

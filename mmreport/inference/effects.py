@@ -135,7 +135,7 @@ def saturation(problem: Problem) -> str:
         return ""
     return (
         f"{random} random effects can fit the {rows} rows exactly, and the likelihood is highest when they do. "
-        "Remove a random term or slope, or add rows."
+        "The model needs fewer random terms or slopes, or more rows."
     )
 
 
