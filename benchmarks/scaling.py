@@ -1,7 +1,6 @@
 """Time and peak memory as the rows grow tenfold, and for large membership and process terms."""
 
 import resource
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -9,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from cases import generated
+from timing import seconds
 
 import mmreport as mm
 
@@ -45,15 +45,12 @@ JOBS = [
 
 
 def measure(formula: str, make: Callable[[], pd.DataFrame]) -> str:
-    """The best of two fits, and the process's peak memory, which includes making the table."""
-    data, times = make(), []
+    """The best of repeated fits, and the process's peak memory, which includes making the table."""
+    data = make()
     mm.fit("y ~ gp(x)", curve(40))  # loads the kernels
-    for _ in range(2):
-        began = time.perf_counter()
-        mm.fit(formula, data)
-        times.append(time.perf_counter() - began)
+    best = seconds(lambda: mm.fit(formula, data))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    return f"| `{formula.replace('|', chr(92) + '|')}` | {len(data):,} | {min(times):.3f} | {peak:.2f} |"
+    return f"| `{formula.replace('|', chr(92) + '|')}` | {len(data):,} | {best:.3f} | {peak:.2f} |"
 
 
 if __name__ == "__main__":

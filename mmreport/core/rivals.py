@@ -89,6 +89,9 @@ def _within_and_between_disagree(objective: Objective) -> bool:
 
     A predictor whose slope within levels is unlike its slope between them gives a maximum near each (Maddala, 1971).
     """
+    x = objective.problem.x
+    if len(x) < 2 and (x == x[:, :1]).all():  # there is no slope
+        return False
     gain, before, after = objective.within()
     if not gain > 1:
         return False
