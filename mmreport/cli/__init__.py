@@ -23,8 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.run(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        tell("interrupted")
-        return _INTERRUPTED
+        return _interrupted()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush complains again
         return _PIPE_CLOSED
@@ -37,3 +36,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell(f"internal error: {error!r}. Set MMREPORT_DEBUG=1 to see where it arose.")
         return 1
     return 0
+
+
+def _interrupted() -> int:
+    from mmreport.core.threads import kernel_is_running
+
+    tell("interrupted")
+    if kernel_is_running():
+        sys.stderr.flush()
+        os._exit(_INTERRUPTED)
+    return _INTERRUPTED

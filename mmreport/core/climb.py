@@ -31,6 +31,7 @@ class Optimum:
     shortfall: float  # how far the deviance is predicted to be above the nearest minimum
     evaluations: int
     unbounded: Matrix  # orthonormal directions, one to a row, in which β runs off to infinity
+    rivals: tuple[tuple[float, Vector], ...] = ()  # the deviance and β where the other certified climbs ended
 
     @property
     def certified(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -28,13 +29,14 @@ def maximise(objective: Objective) -> Optimum:
             raise ModelError("The likelihood cannot be computed at the start. Look for huge values in any offset.")
         if any(structure.joint for structure in objective.structures):
             return _among_length_scales(objective, point)
-        best = climb(objective, point, leap=True)
-        for point, leap in rival_starts(objective, best):
-            best = _better(best, climb(objective, point, leap)) if math.isfinite(point.value) else best
-        if best.evaluations == objective.evaluations:
-            return best
-        objective.revisit(best)
-        return replace(best, evaluations=objective.evaluations)
+        first = climb(objective, point, leap=True)
+        starts = rival_starts(objective, first)
+        found = [first, *(climb(objective, point, leap) for point, leap in starts if math.isfinite(point.value))]
+        if first.evaluations == objective.evaluations:
+            return first
+        objective.revisit(best := reduce(_better, found))
+        rivals = tuple((each.deviance, each.beta) for each in found if each.certified and each is not best)
+        return replace(best, evaluations=objective.evaluations, rivals=rivals)
 
 
 def _better(best: Optimum, rival: Optimum) -> Optimum:

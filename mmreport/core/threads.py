@@ -66,5 +66,10 @@ def interruptibly(work: Callable[..., Result], *arguments: Any) -> Result:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name=__name__, daemon=True).start()
     return outcome.result()
+
+
+def kernel_is_running() -> bool:
+    """Whether an interrupted call has left its kernel running. BLAS would then hang or crash as the process exits."""
+    return any(thread.name == __name__ for thread in threading.enumerate())

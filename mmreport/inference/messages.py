@@ -13,6 +13,8 @@ from mmreport.inference.process_checks import at_the_nugget, too_few_functions, 
 if TYPE_CHECKING:
     from mmreport.inference.record import Fitted
 
+_FAR_APART = 3.0  # standard errors
+
 
 class Message(NamedTuple):
     """A stored message.
@@ -20,9 +22,9 @@ class Message(NamedTuple):
     Attributes
     ----------
     kind : str
-        One of "separation", "not_converged", "nugget", "small_k", "length_scale", "singular", "no_overdispersion",
-        "unidentified", "redundant" and "dropped_rows". The classic procedure adds "gradient", "degenerate_hessian" and
-        "rescale".
+        One of "separation", "not_converged", "second_maximum", "nugget", "small_k", "length_scale", "singular",
+        "no_overdispersion", "unidentified", "redundant" and "dropped_rows". The classic procedure adds "gradient",
+        "degenerate_hessian" and "rescale".
     text : str
     """
 
@@ -50,6 +52,8 @@ def _about_the_search(fitted: "Fitted") -> Iterator[Message]:
         yield Message("small_k", text)
     if not fitted.optimum.certified and not fitted.unbounded and not fitted.separating_groups:
         yield Message("not_converged", _not_converged(fitted))
+    if fitted.optimum.rivals and fitted.converged and (text := _second_maximum(fitted)):
+        yield Message("second_maximum", text)
     for text in at_the_nugget(fitted):
         yield Message("nugget", text)
     for text in without_a_bend(fitted):
@@ -111,6 +115,25 @@ def _not_converged(fitted: "Fitted") -> str:
         f"about {fitted.optimum.shortfall / 2:.2g}, so these estimates cannot be trusted. "
         f"The remedy is to {remedy} for extreme values."
     )
+
+
+def _second_maximum(fitted: "Fitted") -> str:
+    """Describe the highest other maximum at which a slope is far outside its interval, if there is one."""
+    slopes = fitted.fixef.index != "Intercept"
+    errors = fitted.vcov.to_numpy().diagonal() ** 0.5
+    for deviance, beta in sorted(fitted.optimum.rivals, key=lambda rival: rival[0]):
+        other = beta @ fitted.to_user
+        distances = slopes * abs(other - fitted.fixef.to_numpy()) / errors
+        if distances.max(initial=0) > _FAR_APART:
+            at = distances.argmax()
+            name, gap = fitted.fixef.index[at], (deviance - fitted.optimum.deviance) / 2
+            return (
+                f"The log-likelihood has a second maximum, lower by {gap:.3g}, at which the coefficient of {name} is "
+                f"{other[at]:.3g} and not {fitted.fixef.iloc[at]:.3g}. Tests and intervals describe only the higher "
+                "one. The usual cause is a slope within groups that differs from the slope between them, and the "
+                "remedy is the group's mean of that predictor as a further term."
+            )
+    return ""
 
 
 def _singular(each: Effects) -> str:

@@ -34,6 +34,7 @@ def pack(fitted: "Fitted") -> dict[str, Any]:
         "shape": optimum.shape,
         "coefficients": fitted.coefficients,
         "unbounded": optimum.unbounded @ fitted.problem.basis.map,
+        "rivals": [(deviance, beta @ fitted.problem.basis.map) for deviance, beta in optimum.rivals],
         "factors": [each.factor for each in fitted.effects],
         "lengths": [each.lengths for each in fitted.effects],
         "modes": [each.modes for each in fitted.effects],
@@ -59,6 +60,7 @@ def unpack(state: dict[str, Any]) -> tuple[Model, Method, Problem, Optimum, Clas
         shortfall=shortfall,
         evaluations=evaluations,
         unbounded=problem.basis.whitened(state["unbounded"].T).T,
+        rivals=tuple((deviance, problem.basis.whitened(beta)) for deviance, beta in state.get("rivals", ())),
     )
     classic = _unpack_classic(state["classic"]) if state["classic"] else None
     return (

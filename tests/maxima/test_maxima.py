@@ -1,6 +1,7 @@
 """Small tables whose likelihood has several maxima, of which the nearest is not the highest."""
 
 import json
+import pickle
 from pathlib import Path
 
 import pandas as pd
@@ -23,3 +24,14 @@ def test_a_lower_maximum_is_not_certified_when_the_effects_can_fit_every_row():
     with pytest.warns(mm.ConvergenceWarning, match="15 random effects can fit the 7 rows exactly"):
         fit = mm.fit("y ~ a + b + (a + b || g) + (1 | h)", TABLES["no residual"], reml=False)
     assert not fit.converged
+
+
+def test_a_second_maximum_with_another_slope_is_named_until_the_group_mean_is_added():
+    table = TABLES["within against between"]
+    fit = mm.fit("y ~ a + b + (1 | g)", table)
+    pooled = mm.fit("y ~ a + b", table).fixef["a"]  # the lower maximum has no variance between groups
+    for each in fit, pickle.loads(pickle.dumps(fit)):
+        assert [message.kind for message in each.messages] == ["second_maximum"]
+        assert f"the coefficient of a is {pooled:.3g} and not" in each.messages[0].text
+    mended = mm.fit("y ~ a + b + mean + (1 | g)", table.assign(mean=table.groupby("g")["a"].transform("mean")))
+    assert "second_maximum" not in [message.kind for message in mended.messages]

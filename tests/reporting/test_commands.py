@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -127,3 +129,28 @@ def test_an_interrupted_render_leaves_no_process_and_no_trace(tmp_path, number):
     assert not [member for member in family if is_alive(member)]
     assert earlier.read_text() == "earlier"
     assert not list(temporary.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_inside_a_long_kernel_ends_the_command(tmp_path):
+    rng = np.random.default_rng(1)
+    columns = {"y": rng.normal(size=60_000), "a": rng.integers(0, 6000, 60_000), "b": rng.integers(0, 5000, 60_000)}
+    pd.DataFrame(columns).to_csv(tmp_path / "crossed.csv", index=False)
+    script = """
+import os, signal, sys, threading, time
+from mmreport.cli import main
+from mmreport.core.threads import kernel_is_running
+
+def interrupt():
+    while not kernel_is_running():
+        time.sleep(0.01)
+    time.sleep(0.3)
+    os.kill(os.getpid(), signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=interrupt, daemon=True).start()
+sys.exit(main(["fit", sys.argv[1], "y ~ (1 | a) + (1 | b)"]))
+"""
+    command = [sys.executable, "-c", script, tmp_path / "crossed.csv"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (130, "mmreport: interrupted")
