@@ -173,3 +173,38 @@ def test_dates_as_groups_match_however_they_are_written(save):
 def test_the_widest_integers_of_polars():
     data = pl.DataFrame({"y": Y, "x": pl.Series([1, 2, 3, 4, 2**100], dtype=pl.Int128)})
     assert mm.fit("y ~ x", data).model.design.x[1].tolist() == [1, 2, 3, 4, 2.0**100]
+
+
+def survey(last="", plot=lambda row: f"P{row // 6}"):
+    """48 rows and a last one, in which {0} and {1} stand for the means of rain and mass."""
+    values = np.random.default_rng(1).normal([5, 8], 2, (48, 2)).round(2)
+    rows = [f"{plot(row)},{'ab'[row % 2]},{rain},{mass}" for row, (rain, mass) in enumerate(values)]
+    return "\n".join(["plot,habitat,rain,mass", *rows, last.format(*values.mean(axis=0))])
+
+
+@pytest.mark.parametrize(
+    "last",
+    ["Overall,both,{0},{1}", "Overall,both,{0:.1f},{1:.1f}", "Grand mean,,,{1:.2f}", "Keskiarvo,,{0:.5f},{1:.5f}"],
+)
+def test_a_last_row_of_means_is_refused(save, last):
+    path = save(survey(last))
+    with pytest.raises(mm.DataError, match=r"row 50 of birds\.csv is marked .* seems to sum up.*skip_rows=50"):
+        mm.read_table(path)
+    assert len(mm.read_table(path, skip_rows=50)) == 48
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        survey("P8,a,{0:.2f},{1:.2f}"),
+        survey("P8,a,{0},3.5"),
+        survey("P8,a,,{1}"),
+        survey("P7,a,{0},{1}"),
+        survey("Overall,a,1.5,3.5"),
+        survey("S48,a,{0},{1}", plot="S{}".format),
+        "run,x,z\n" + "low,0.0001,0.0004\nhigh,1,2\n" * 4 + "centre,0.50005,1.0002",
+    ],
+    ids=["typical", "one mean", "imputed", "known group", "not means", "individuals", "centre point"],
+)
+def test_an_observation_at_the_means_is_kept(save, content):
+    assert len(mm.read_table(save(content))) == content.count("\n")
