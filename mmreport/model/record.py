@@ -93,6 +93,10 @@ class Model:
         """The positions of the rows used among the rows given."""
         return self._sample.positions
 
+    def describe_row(self, row: int) -> str:
+        """Name the row used at a position: by its index label, or in a file by the number that a spreadsheet shows."""
+        return self._sample.describe(row)
+
     @property
     def rows_given(self) -> int:
         """The number of rows before any were dropped."""

@@ -65,7 +65,7 @@ class Checks(Block):
         influence = [readings.of_influence(self.fitted, found) for found in self.influence.values()]
         return [
             *readings.of_residual_tests(self.fitted, self.residual_tests),
-            readings.of_leverage(self.leverage),
+            readings.of_leverage(self.fitted, self.leverage),
             *(influence or [readings.not_applicable("Influence", deletion.obstacle(self.fitted))]),
             readings.of_collinearity(self.fitted, self.collinearity),
         ]

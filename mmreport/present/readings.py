@@ -97,11 +97,12 @@ def _meaning(test: str, high: bool, fitted: Fitted) -> str:
     return "A missing interaction, a curved effect or an unsuitable link or scale can cause this."
 
 
-def of_leverage(leverage: pd.Series) -> Reading:
+def of_leverage(fitted: Fitted, leverage: pd.Series) -> Reading:
     """Name the row of greatest leverage, and count those that stand out."""
     limit, top = max(_HIGH_LEVERAGE, _TIMES_MEAN * leverage.mean()), fixed(leverage.max())
     high = int((leverage > limit).sum())
-    text = f"The largest leverage is {top}, in row {leverage.idxmax()}, and the mean is {fixed(leverage.mean())}."
+    row = fitted.model.describe_row(int(leverage.argmax()))
+    text = f"The largest leverage is {top}, in {row}, and the mean is {fixed(leverage.mean())}."
     if high:
         text += f" It exceeds {fixed(limit)} in {count(high, 'row')}, where the fit leans on the row's own response."
     return Reading("Leverage", "flagged" if high else "not flagged", f"largest {top}", Text(text))

@@ -154,3 +154,12 @@ def test_plots_draw_and_describe_themselves(sleep):
     for plot in (mm.plots.residual_panel(fitted("quadrature slopes")), mm.plots.influence(sleep.influence())):
         assert plot.draw().axes
         assert "NA" not in plot.alt + plot.caption
+
+
+def test_leverage_names_a_row_as_its_owner_does(tmp_path):
+    data = mm.dataset("sleepstudy")
+    data.loc[3, "Reaction"], data.loc[20, "Days"] = None, 60
+    data.to_csv(tmp_path / "sleep.csv", index=False)
+    for source, row in [(tmp_path / "sleep.csv", "row 22 of sleep.csv"), (data.set_axis(data.index + 100), "row 120")]:
+        readings = mm.fit("Reaction ~ Days + (1 | Subject)", source).check().readings
+        assert f"in {row}, and" in next(reading.text for reading in readings if reading.check == "Leverage")
