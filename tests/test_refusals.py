@@ -85,3 +85,19 @@ def test_a_design_beyond_memory_is_refused_before_it_is_allocated():
     rows = np.arange(1_000_000)
     with pytest.raises(mm.ModelError, match=r"need 7.5 GB, and the term factor\(g\) has 999"):
         mm.fit("y ~ factor(g)", {"y": rows, "g": rows % 1000})
+
+
+@pytest.mark.parametrize(
+    "formula", ["Reaction ~ factor(Days) + (1 | Subject)", "Reaction ~ (1 | Subject)", "Days ~ (1 | Subject)"]
+)
+def test_a_refusal_tells_of_the_rows_dropped(formula):
+    once_per_block = SLEEP.assign(Subject=SLEEP.Subject.where(SLEEP.Days == 0))
+    with pytest.raises(ValueError, match=r"180 rows given, 162 were dropped \(missing Subject: 162\).*repeat it"):
+        mm.fit(formula, once_per_block)
+
+
+def test_a_refusal_blames_blocks_only_if_much_is_missing():
+    with pytest.raises(mm.DataError, match=r"rows used\. Remove it"):
+        mm.fit("Reaction ~ one", SLEEP)
+    with pytest.raises(mm.DataError, match=r"1 was dropped \(missing Reaction: 1\)\. Remove it"):
+        mm.fit("Reaction ~ one", edited("Reaction", np.nan))

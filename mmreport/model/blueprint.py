@@ -89,8 +89,10 @@ def variable_values(terms: Iterable[Term], rows: Evaluator, count: int) -> dict[
     return {code: _recode(variable, rows, count) for code, variable in needed.items()}
 
 
-def learn_design(formula: Formula, rows: Evaluator, count: int, contrasts: Any) -> tuple[Blueprint, Design]:
-    """Return the design of the fitted rows, and the blueprint that repeats it for others."""
+def learn_design(
+    formula: Formula, rows: Evaluator, count: int, contrasts: Any, losses: str = ""
+) -> tuple[Blueprint, Design]:
+    """Return the design of the fitted rows, and the blueprint that repeats it. `losses` tells of rows dropped."""
     values = {code: rows.rowwise(node) for code, node in formula.variables.items() if node.kind != "column"}
     choices = _contrast_choices(contrasts, formula, values) if contrasts is not None else {}
     variables: dict[str, Variable] = {}
@@ -100,7 +102,7 @@ def learn_design(formula: Formula, rows: Evaluator, count: int, contrasts: Any) 
             whole = variables[node.args[0].code]
             variables[code], arrays[code] = Variable(node, whole=whole), whole.pick(node.value, arrays[whole.node.code])
         else:
-            variables[code], arrays[code] = _learn_variable(node, values[code], choices.get(code, "treatment"))
+            variables[code], arrays[code] = _learn_variable(node, values[code], choices.get(code, "treatment"), losses)
     fixed = code_terms(formula.fixed, variables)
     columns = name_columns(fixed, count, MAX_FIXED_COLUMNS, "the fixed effects")
     blocks, links = [], []
@@ -148,7 +150,7 @@ def _group_factors(bar: Bar, rows: Evaluator) -> list[Factor]:
     return [as_factor(rows.single(part, "identifier")) for part in bar.group]
 
 
-def _learn_variable(node: Node, value: Any, choice: Any) -> tuple[Variable, NDArray]:
+def _learn_variable(node: Node, value: Any, choice: Any, losses: str) -> tuple[Variable, NDArray]:
     if not isinstance(value, Factor):
         if value.ndim == 1:
             return Variable(node), value
@@ -156,7 +158,7 @@ def _learn_variable(node: Node, value: Any, choice: Any) -> tuple[Variable, NDAr
     factor = as_factor(value)
     if len(factor.levels) < 2:
         raise DataError(
-            f"The factor {node.label} has only one level, {label_text(factor.levels[0])!r}, in the rows used. "
+            f"The factor {node.label} has only one level, {label_text(factor.levels[0])!r}, in the rows used.{losses} "
             "Remove it from the formula, or add rows with another level."
         )
     # A factor too wide to use is refused with its term, so do not first build its square matrix.

@@ -65,9 +65,9 @@ def build_model(
     ones = np.ones(len(sample))
     trials = ones if response.trials is None else response.trials
     distribution.validate(response.y, trials, parsed.response.label, sample)
-    blueprint, design = learn_design(parsed, rows, len(sample), contrasts)
+    blueprint, design = learn_design(parsed, rows, len(sample), contrasts, sample.losses)
     for term in design.random:
-        _check_random_term(term, distribution)
+        _check_random_term(term, distribution, sample.losses)
     return Model(
         formula=formula,
         response=(parsed.response.args[0] if parsed.response.calls("se") else parsed.response).label,
@@ -91,7 +91,7 @@ def build_design(formula: str, data: Any, contrasts: Any = None, memberships: An
     parsed, table = _read(formula, data)
     columns = read_columns(table, {use: use[1] for use in parsed.predictor_uses}, memberships)
     sample = _usable_rows(table.rows, columns, None)
-    return learn_design(parsed, _evaluator(columns, sample), len(sample), contrasts)[1], sample
+    return learn_design(parsed, _evaluator(columns, sample), len(sample), contrasts, sample.losses)[1], sample
 
 
 def build_unobserved(formula: str, data: Any, family: str, link: str | None, contrasts: Any) -> Model:
@@ -100,9 +100,9 @@ def build_unobserved(formula: str, data: Any, family: str, link: str | None, con
     columns = read_columns(table, {use: use[1] for use in parsed.predictor_uses}, None)
     sample = _usable_rows(table.rows, columns, None)
     rows, ones = _evaluator(columns, sample), np.ones(len(sample))
-    blueprint, design = learn_design(parsed, rows, len(sample), contrasts)
+    blueprint, design = learn_design(parsed, rows, len(sample), contrasts, sample.losses)
     for term in design.random:
-        _check_random_term(term, distribution)
+        _check_random_term(term, distribution, sample.losses)
     unobserved = formula, parsed.response.label, distribution, np.nan * ones, ones, ones, False
     return Model(*unobserved, design, (), tuple(table.dates), None, sample, blueprint, dict(rows.columns))
 
@@ -145,30 +145,33 @@ def _observe(
     return _observe(left, family, columns, weights, sample.without(response.trials == 0, "zero trials"))
 
 
-def _check_random_term(term: RandomTerm, family: Family) -> None:
+def _check_random_term(term: RandomTerm, family: Family, losses: str) -> None:
     levels, (effects, rows) = term.n_levels, term.values.shape
     if term.membership and levels < 2:
-        raise DataError(f"{term.group} has {levels} distinct members, and needs at least 2. Check what separates them.")
+        raise DataError(
+            f"{term.group} has {levels} distinct members, and needs at least 2.{losses} Check what separates them."
+        )
     if levels < 2:
         raise DataError(
             f"The grouping factor {term.group} has only one level, {label_text(term.levels[0])!r}, in the rows used, "
-            "so no variance between groups can be estimated. Remove its random term, or add more groups."
+            f"so no variance between groups can be estimated.{losses} Remove its random term, or add more groups."
         )
     if term.is_grouping and family.has_scale and levels >= rows:
         raise ModelError(
             f"The grouping factor {term.group} has a level for each of the {rows} rows, so its variance cannot be told "
-            "from the residual variance. Remove its random term, or group by a column whose values repeat."
+            f"from the residual variance.{losses} Remove its random term, or group by a column whose values repeat."
         )
     if term.is_grouping and family.has_scale and not term.independent and levels * effects >= rows:
         raise ModelError(
             f"The term for {term.group} has {levels * effects} random effects ({effects} for each of {levels} levels) "
-            f"and there are only {rows} rows, so they cannot be told from the residual. Remove a slope, or use ||."
+            f"and there are only {rows} rows, so they cannot be told from the residual.{losses} "
+            "Remove a slope, or use ||."
         )
     for position in range(effects):
         column = term.values[position]
         if not (column[0] or column[:64].any() or column.any()):  # the first rows nearly always settle it
             raise DataError(
-                f"{term.columns[position]} is 0 in every row used, so it cannot vary by {term.group}. "
+                f"{term.columns[position]} is 0 in every row used, so it cannot vary by {term.group}.{losses} "
                 "Remove it from the random term."
             )
 

@@ -54,7 +54,9 @@ class Family(ABC):
         if not -np.inf < low <= high < np.inf:
             sample.require(np.isfinite(y), y, f"The response {name}", "Give every fitted row a finite value.")
         if low == high:
-            raise DataError(f"The response {name} is constant: it is {low:g} in every row used. Check the column.")
+            raise DataError(
+                f"The response {name} is constant: it is {low:g} in every row used.{sample.losses} Check the column."
+            )
 
 
 class Gaussian(Family):

@@ -54,7 +54,7 @@ def make_response(node: Node, family: Family, weights: NDArray | None, rows: Eva
         return Response(y.copy(), None, errors**-2.0)
     value = rows.single(node)
     if isinstance(value, Factor):
-        return _from_labels(as_factor(value), node.label, family, weights)
+        return _from_labels(as_factor(value), node.label, family, weights, sample.losses)
     y = value.astype(np.float64)
     if family.name == "binomial" and weights is not None and is_count(weights).all():
         remedy = "With weights as trials, give proportions between 0 and 1 that make a whole number of successes."
@@ -72,7 +72,7 @@ def _trials(successes: NDArray, failures: NDArray, sample: Sample) -> NDArray[np
     return successes + failures
 
 
-def _from_labels(factor: Factor, name: str, family: Family, weights: NDArray | None) -> Response:
+def _from_labels(factor: Factor, name: str, family: Family, weights: NDArray | None, losses: str) -> Response:
     levels = factor.levels
     if levels.dtype == bool:
         return Response(levels[factor.codes].astype(np.float64), None, weights, np.array([False, True]))
@@ -84,7 +84,7 @@ def _from_labels(factor: Factor, name: str, family: Family, weights: NDArray | N
             f"Convert it to numbers, or {remedy}."
         )
     if len(levels) == 1:
-        raise DataError(f"The response {name} is constant: it is {listed} in every row used. Check the column.")
+        raise DataError(f"The response {name} is constant: it is {listed} in every row used.{losses} Check the column.")
     if len(levels) > 2:
         raise DataError(
             f"The response {name} has {len(levels)} levels ({listed}), but the binomial family needs two. "

@@ -48,6 +48,18 @@ class Sample:
         """Name one of the rows used as its owner would."""
         return self.given.describe(self.positions[row])
 
+    @property
+    def losses(self) -> str:
+        """What a refusal for too little data must add, after a space, if rows were dropped."""
+        if not self.dropped:
+            return ""
+        count, reasons = self.given.count - len(self), ", ".join(f"{why}: {n}" for why, n in self.dropped.items())
+        text = f" Of the {self.given.count} rows given, {count} {'was' if count == 1 else 'were'} dropped ({reasons})."
+        # Labels written once for each block leave at least half of their column empty.
+        if any(why.startswith("missing") and 2 * n >= self.given.count for why, n in self.dropped.items()):
+            text += " If a value is written only once for a block of rows, repeat it in every row."
+        return text
+
     def without(self, unusable: NDArray[np.bool_], reason: str) -> "Sample":
         """Drop some of the rows used."""
         count = int(np.count_nonzero(unusable))
