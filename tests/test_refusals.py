@@ -101,3 +101,36 @@ def test_a_refusal_blames_blocks_only_if_much_is_missing():
         mm.fit("Reaction ~ one", SLEEP)
     with pytest.raises(mm.DataError, match=r"1 was dropped \(missing Reaction: 1\)\. Remove it"):
         mm.fit("Reaction ~ one", edited("Reaction", np.nan))
+
+
+@pytest.mark.parametrize(
+    ("formula", "name"),
+    [("Mass (g) ~ Days", "Mass (g)"), ("Days ~ log(Mass(g))", "Mass(g)"), ("Mass ~ Days", "Mass (g)")],
+)
+def test_a_name_with_a_unit_is_shown_in_back_quotes(formula, name):
+    data = SLEEP.rename(columns={"Reaction": name})
+    with pytest.raises(mm.ModelError) as refusal:
+        mm.fit(formula, data)
+    assert f"`{name}`" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("family", "meant"),
+    [
+        ("nbinom2", "negative_binomial"),
+        ("negbin", "negative_binomial"),
+        ("nb", "negative_binomial"),
+        ("binom", "binomial"),
+    ],
+)
+def test_the_family_suggested(family, meant):
+    with pytest.raises(mm.ModelError, match=f"Did you mean '{meant}'"):
+        mm.fit("count ~ Days", SLEEP, family)
+
+
+@pytest.mark.parametrize("data", [edited("Reaction", "<0.5"), SLEEP.astype({"Reaction": str})])
+def test_factor_is_offered_for_a_predictor_but_not_for_the_response(data):
+    for formula, offered in [("Days ~ Reaction", True), ("Reaction ~ Days", False), ("log(Reaction) ~ Days", False)]:
+        with pytest.raises(mm.DataError, match="Column 'Reaction'") as refusal:
+            mm.fit(formula, data)
+        assert ("factor(Reaction)" in str(refusal.value)) == offered

@@ -65,6 +65,8 @@ class Table:
         The columns asked for so far that were dates, and became counts of days.
     hint : str
         Where else to look for a column that is not found.
+    responses : tuple of str
+        The columns on the left of the formula, for which factor() is no remedy.
     """
 
     names: list
@@ -75,6 +77,7 @@ class Table:
     column_notes: Mapping[str, list[str]] = field(default_factory=dict)
     dates: list[str] = field(default_factory=list)
     hint: str = ""
+    responses: tuple[str, ...] = ()
 
     def column(self, name: str, role: Role) -> Column:
         """Return a column as numbers, with NaN where missing, or as a factor. It may be a view of the user's data."""
@@ -86,7 +89,7 @@ class Table:
             values, notes = (values.text(), []) if as_labels else (values.values, values.notes(name))
         column = convert(values, name, role, self.rows, self.dialects.get(name))
         if isinstance(column, Text):
-            text, column = column, column.read(role, notes)
+            text, column = column, column.read(role, notes, name in self.responses)
             if not isinstance(column, Factor) and text.contents.is_mostly_dates:
                 self.dates.append(name)
         self.notes += [note for note in notes if note not in self.notes]
@@ -101,16 +104,28 @@ class Table:
         if name in self.names:
             return DataError(f"The table has more than one column named {name!r}. Rename or drop all but one.")
         shown = ", ".join(map(str, self.names[:20])) + (", ..." if len(self.names) > 20 else "")
-        nearest = suggest(name, self.names)
+        nearest = suggest_column(name, self.names)
         hint = f" {self.hint}" if self.hint and not nearest else ""
         return ModelError(f"The table has no column {name!r}.{nearest} Its columns are: {shown}.{hint}")
 
 
 def suggest(name: str, choices: Sequence) -> str:
     """Return a sentence that offers the choice nearest to a mistyped name, or nothing if none is near."""
+    nearest = _nearest(name, choices)
+    return "" if nearest is None else f" Did you mean {nearest!r}?"
+
+
+def suggest_column(name: str, columns: Sequence) -> str:
+    """Offer the nearest column, with its back quotes if a formula needs them."""
+    nearest = _nearest(name, columns)
+    spelling = f" In a formula, write {quoted(nearest)}." if nearest and quoted(nearest) != nearest else ""
+    return suggest(name, columns) + spelling
+
+
+def _nearest(name: str, choices: Sequence) -> str | None:
     folded = {choice.casefold(): choice for choice in choices if isinstance(choice, str)}
     nearest = get_close_matches(name.casefold(), folded, n=1)
-    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+    return folded[nearest[0]] if nearest else None
 
 
 def frame_table(data: Any) -> Table:

@@ -46,22 +46,22 @@ class Text:
         """What the distinct cells spell."""
         return Contents(self.cells, self.dialect)
 
-    def read(self, role: Role, notes: list[str] | None = None) -> Column:
+    def read(self, role: Role, notes: list[str] | None = None, is_response: bool = False) -> Column:
         """Return numbers or labels, as the role and the cells decide, and add each choice to `notes`."""
         notes = [] if notes is None else notes
         if role in ("identifier", "category"):
             return self._as_labels(role, notes)
         contents = self.contents
         if role != "number" and contents.is_mostly_dates:
-            days = dates.as_days(self.as_dates(notes))
+            days = dates.as_days(self.as_dates(notes, is_response))
             notes.append(self._origin_note(days))
             return days
         if contents.is_numeric:
             if self.dialect or role != "any":
                 return self._as_numbers(notes)
-            self._refuse_measurements()
+            self._refuse_measurements(is_response)
         elif not contents.is_boolean and (role != "any" or contents.is_mostly_numeric):
-            raise self._stray("plain numbers", contents.words if contents.words.any() else contents.blank)
+            raise self._stray("plain numbers", contents.words if contents.words.any() else contents.blank, is_response)
         return self._as_labels(role, notes)
 
     @property
@@ -73,11 +73,11 @@ class Text:
             return self._has_numeric_identifiers() or self._may_be_lists() or self._may_be_codes()
         return self._has_doubtful_na()
 
-    def as_dates(self, notes: list[str]) -> NDArray:
+    def as_dates(self, notes: list[str], is_response: bool = False) -> NDArray:
         """Return a date or NaT for each row."""
         (order, instants), *others = self.contents.readings.items()
         if (strays := np.isnat(instants) & ~self.contents.blank).any():
-            raise self._stray("dates", strays)
+            raise self._stray("dates", strays, is_response)
         if others:
             raise DataError(
                 f"{self._place((instants != others[0][1]) & ~self.contents.blank)}, which may have the day or the "
@@ -205,14 +205,12 @@ class Text:
         column = f"Column {self.name!r} should hold {expected}, but" if expected else f"In column {self.name!r},"
         return f"{column} {self.describe_row(rows[0])} has {text!r}{others}"
 
-    def _stray(self, expected: str, strays: NDArray[np.bool_]) -> DataError:
+    def _stray(self, expected: str, strays: NDArray[np.bool_], is_response: bool) -> DataError:
         right = "a date such as 2024-01-31" if expected == "dates" else "a number without units or other signs"
         mark = self.cells.levels[np.argmax(strays)]
         declare = f", or declare it missing with {option('missing', mark)}" if self.dialect else ""
-        return DataError(
-            f"{self._place(strays, expected)}. Write {right}, or empty the cell{declare}. "
-            f"If the values are categories, write factor({quoted(self.name)}) in the formula."
-        )
+        labels = f" If the values are categories, write factor({quoted(self.name)}) in the formula." * (not is_response)
+        return DataError(f"{self._place(strays, expected)}. Write {right}, or empty the cell{declare}.{labels}")
 
     def _refuse_missing_codes(self, values: NDArray) -> None:
         if (
@@ -228,11 +226,11 @@ class Text:
                 f"with {option('missing', code)}, or if it is a real value give 'NA' there instead."
             )
 
-    def _refuse_measurements(self) -> None:
+    def _refuse_measurements(self, is_response: bool) -> None:
         numbers = self.contents.numbers
         if len(numbers) > _MOST_FRACTIONAL_LEVELS and (numbers != np.rint(numbers)).any():
+            labels = f", or write factor({quoted(self.name)}) if its {len(numbers)} values are labels"
             raise DataError(
                 f"Column {self.name!r} holds numbers stored as text, such as {self.cells.levels[0]!r}. Convert it "
-                f"with pandas.to_numeric, or write factor({quoted(self.name)}) "
-                f"if its {len(numbers)} values are labels."
+                f"with pandas.to_numeric{'' if is_response else labels}."
             )

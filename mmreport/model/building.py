@@ -13,7 +13,7 @@ from mmreport.model.blueprint import Blueprint, learn_design
 from mmreport.model.design import Design, RandomTerm
 from mmreport.model.expressions import Evaluator
 from mmreport.model.family import Family, make_family
-from mmreport.model.formula import Formula, Use, parse_formula
+from mmreport.model.formula import Formula, Use, columns_used, parse_formula
 from mmreport.model.record import Model
 from mmreport.model.response import Response, make_response, read_weights
 from mmreport.model.sample import Sample, complete_rows, read_columns, refuse_infinities
@@ -113,6 +113,7 @@ def _read(formula: str, data: Any) -> tuple[Formula, Table]:
     parsed, table = parse_formula(formula), as_table(data)
     if not table.rows.count:
         raise DataError("The table is empty: it has no rows. Check how it was read or filtered.")
+    table.responses = tuple(name for name, _ in columns_used([parsed.response]))
     return parsed, table
 
 

@@ -12,7 +12,7 @@ from mmreport.data.factor import Column, Factor, label_text, locate
 from mmreport.data.table import suggest
 from mmreport.data.text import Role
 from mmreport.errors import DataError, ModelError
-from mmreport.model.syntax import MisplacedError, Node
+from mmreport.model.syntax import MisplacedError, Node, UnknownCallError
 from mmreport.model.transforms import ON_LABELS, ON_NUMBERS, OptionError
 
 FACTOR_FUNCTIONS = tuple(ON_LABELS)
@@ -61,7 +61,7 @@ def _check_call(node: Node) -> None:
     if name in ("s", "te"):  # mgcv's smooths
         raise MisplacedError(f"A formula cannot call {name}(). For a smooth curve or surface, write gp().", node.at)
     if name not in _FUNCTIONS:
-        raise MisplacedError(
+        raise UnknownCallError(
             f"A formula cannot call {name}().{suggest(name, list(_FUNCTIONS))} It can call {', '.join(_FUNCTIONS)}. "
             "Compute anything else as a column of the table.",
             node.at,

@@ -2,6 +2,7 @@
 
 # ruff: noqa: D102 (the methods are described once, on Family)
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -170,13 +171,16 @@ class Gamma(Family):
 
 
 _FAMILIES = {family.name: family for family in (Gaussian, Poisson, Binomial, NegativeBinomial, Gamma)}
+# Other packages' names for it, which are spelt more like "binomial".
+_NEGATIVE_BINOMIAL = re.compile(r"nb|neg|.*\.nb$", re.I)
 
 
 def make_family(name: str, link: str | None = None, *, known_errors: bool = False) -> Family:
     """Return the family of that name, with its default link unless another is named."""
     family = _FAMILIES.get(str(name).lower())
     if family is None:
-        nearest = suggest(str(name), list(_FAMILIES))
+        meant = NegativeBinomial.name if _NEGATIVE_BINOMIAL.match(str(name)) else str(name)
+        nearest = suggest(meant, list(_FAMILIES))
         raise ModelError(f"Unknown family {name!r}.{nearest} Choose from {', '.join(_FAMILIES)}.")
     if link is not None and link not in family.links:
         raise ModelError(f"The {family.name} family has no link {link!r}. Choose from {', '.join(family.links)}.")

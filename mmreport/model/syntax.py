@@ -98,6 +98,16 @@ class MisplacedError(Exception):
         return ModelError(f"{self.problem}\nAt position {self.at + 1} of the formula:\n    {excerpt}\n    {caret}")
 
 
+class UnknownCallError(MisplacedError):
+    """A call of no known function, which may be a column's name with its unit, such as ``Mass (g)``."""
+
+    def shown_in(self, formula: str) -> ModelError:
+        """Also show the call in back quotes, spaced as it was written."""
+        written = re.match(r"[\w.]+ *\([^()`\n]+\)", formula[self.at :])
+        hint = f" If this is a column's name, put it in back quotes: {quoted(written[0])}." if written else ""
+        return MisplacedError(self.problem + hint, self.at).shown_in(formula)
+
+
 class _Token(NamedTuple):
     kind: str
     text: str
