@@ -145,7 +145,7 @@ class Text:
             return contents.blank & ~(na & (self.dialect.na == "label"))
         missing = np.array([level == "" or level in MISSING_LABELS for level in levels.tolist()], bool)
         if self._has_doubtful_na():
-            reading = "a label. Empty those cells if they are missing" if role == "identifier" else "missing"
+            reading = "a label, not as a missing value" if role == "identifier" else "missing"
             notes.append(f"NA in column {self.name!r} was read as {reading}.")
             return missing | (na & (role != "identifier"))
         return missing | (na & (self.dialect.na == "missing"))

@@ -80,7 +80,7 @@ def test_a_doubtful_na_is_reported_either_way(save):
     predictor, group = mm.fit("y ~ site", path).model, mm.fit("y ~ (1 | site)", path).model
     assert (predictor.dropped, predictor.source) == ({"missing site": 3}, "birds.csv")
     assert predictor.design_for(path)[2].tolist() == [True, False, True] * 3
-    assert "NA in column 'site' was read as a label" in group.notes[0]
+    assert group.notes[0] == "NA in column 'site' was read as a label, not as a missing value."
 
 
 @pytest.mark.parametrize("stray", ["dead", "<0.5", '"1,23"', "(3)", "5%", "12 g", "1_0"])
