@@ -97,9 +97,9 @@ def test_a_refusal_tells_of_the_rows_dropped(formula):
 
 
 def test_a_refusal_blames_blocks_only_if_much_is_missing():
-    with pytest.raises(mm.DataError, match=r"rows used\. Remove it"):
+    with pytest.raises(mm.DataError, match=r"rows used\. Remove one from"):
         mm.fit("Reaction ~ one", SLEEP)
-    with pytest.raises(mm.DataError, match=r"1 was dropped \(missing Reaction: 1\)\. Remove it"):
+    with pytest.raises(mm.DataError, match=r"1 was dropped \(missing Reaction: 1\)\. Remove one from"):
         mm.fit("Reaction ~ one", edited("Reaction", np.nan))
 
 

@@ -159,7 +159,7 @@ def _learn_variable(node: Node, value: Any, choice: Any, losses: str) -> tuple[V
     if len(factor.levels) < 2:
         raise DataError(
             f"The factor {node.label} has only one level, {label_text(factor.levels[0])!r}, in the rows used.{losses} "
-            "Remove it from the formula, or add rows with another level."
+            f"Remove {node.label} from the formula, or add rows with another level."
         )
     # A factor too wide to use is refused with its term, so do not first build its square matrix.
     contrast = make_contrast(
