@@ -135,9 +135,9 @@ class Objective(Workspace, ABC):
     @contextmanager
     def values_only(self) -> Iterator[None]:
         """Spare the evaluations within this block their derivatives."""
-        self.sloped = self.curved = False
+        before, self.sloped, self.curved = (self.sloped, self.curved), False, False
         yield
-        self.sloped = self.curved = True
+        self.sloped, self.curved = before
 
     def nearby(self, point: Point) -> Iterator[tuple[float, Vector]]:
         """Evaluate a small step from a point along each parameter. Give the step, and the observed Hessian's row."""

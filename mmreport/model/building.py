@@ -119,8 +119,9 @@ def _read(formula: str, data: Any) -> tuple[Formula, Table]:
 
 def _evaluator(columns: dict[Use, Column], sample: Sample) -> Evaluator:
     if not len(sample):
-        reasons = ", ".join(f"{reason}: {count}" for reason, count in sample.dropped.items())
-        raise DataError(f"No complete rows are left ({reasons}). Fill in the values, or leave those columns out.")
+        raise DataError(
+            f"No complete rows are left ({sample.reasons}). Fill in the values, or leave those columns out."
+        )
     return Evaluator(sample.take_all(columns), {}, sample.describe)
 
 

@@ -49,11 +49,16 @@ class Sample:
         return self.given.describe(self.positions[row])
 
     @property
+    def reasons(self) -> str:
+        """Each reason for dropping rows, with its count."""
+        return ", ".join(f"{reason}: {count}" for reason, count in self.dropped.items())
+
+    @property
     def losses(self) -> str:
         """What a refusal for too little data must add, after a space, if rows were dropped."""
         if not self.dropped:
             return ""
-        count, reasons = self.given.count - len(self), ", ".join(f"{why}: {n}" for why, n in self.dropped.items())
+        count, reasons = self.given.count - len(self), self.reasons
         text = f" Of the {self.given.count} rows given, {count} {'was' if count == 1 else 'were'} dropped ({reasons})."
         # Labels written once for each block leave at least half of their column empty.
         if any(why.startswith("missing") and 2 * n >= self.given.count for why, n in self.dropped.items()):

@@ -11,6 +11,7 @@ from mmreport.data.factor import label_text
 from mmreport.inference.record import Fitted
 from mmreport.model import Model
 from mmreport.model.formula import parse_formula
+from mmreport.model.resampling import is_nested
 from mmreport.model.variables import Variable
 from mmreport.present import facts, labels
 from mmreport.present.inline import count, decimals_for, join, percent, significant
@@ -36,7 +37,7 @@ class _Row(NamedTuple):
 def grouping(fitted: Fitted) -> Text:
     """Say which grouping factors are nested and which are crossed, as the data have them."""
     groups = _groups(fitted)
-    inside = {(a, b) for a in groups for b in groups if a != b and _constant(groups[b], groups[a])}
+    inside = {(a, b) for a in groups for b in groups if a != b and is_nested(groups[a], groups[b])}
     said = [
         f"{code(a)} is nested in {code(b)}"
         for a in groups
@@ -65,7 +66,7 @@ def variables(fitted: Fitted, *, label: str | None = "variables") -> Table:
         Column("Coding", [row.coding for row in rows], numeric=False),
     ]
     sources = {name: pd.factorize(model.frame[name])[0] for row in rows for name in row.sources}
-    steady = {group: {name for name in sources if _constant(sources[name], codes)} for group, codes in groups.items()}
+    steady = {group: {name for name in sources if is_nested(codes, sources[name])} for group, codes in groups.items()}
     within = [", ".join(g for g in groups if row.sources and steady[g].issuperset(row.sources)) for row in rows]
     columns += [Column("Constant within", within, numeric=False)] * any(within)
     note = "Numbers are in the units of the data."
@@ -81,13 +82,6 @@ def _groups(fitted: Fitted) -> dict[str, NDArray]:
 
 def _pairs(first: NDArray, second: NDArray) -> int:
     return len(pd.unique(first.astype(np.int64) * (int(second.max()) + 1) + second))
-
-
-def _constant(values: NDArray, codes: NDArray) -> bool:
-    """Whether each level has a single value."""
-    last = np.empty(codes.max() + 1, values.dtype)
-    last[codes] = values
-    return bool((last[codes] == values).all())
 
 
 def _response(fitted: Fitted) -> _Row:

@@ -21,6 +21,7 @@ class Exact(Gaussian):
     """A Gaussian model's likelihood, at any β and σ."""
 
     latents = 0
+    curved = False  # the sampler needs only the gradient
 
     def __init__(self, fitted: Fitted) -> None:
         model = fitted.model
@@ -53,9 +54,8 @@ class Exact(Gaussian):
 
     def effects(self, values: Values, latent: Vector, rng: np.random.Generator) -> Vector:
         """A draw of the whitened effects from their conditional distribution."""
-        self.sloped = False
-        sigma = self._go_to(values)[1]
-        self.sloped = True
+        with self.values_only():
+            sigma = self._go_to(values)[1]
         residuals = self._unit * self._y + (self._least_squares - values.beta) @ self.problem.x
         return sigma * perturbed(self, residuals / sigma + rng.standard_normal(len(residuals)), rng)
 
